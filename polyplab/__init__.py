@@ -1,0 +1,1 @@
+"""A study kit for polyp segmentation in colonoscopy."""
