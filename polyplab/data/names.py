@@ -1,0 +1,102 @@
+"""File names: their order, their affixes, and when two of them mean the same frame."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from polyplab.errors import PolyplabError
+
+IMAGE_SUFFIXES = frozenset(
+    ".png .jpg .jpeg .jpe .jfif .tif .tiff .bmp .webp .gif .avif .jp2 .pbm .pgm .ppm .pnm .tga"
+    " .heic .heif .dcm".split()  # these three are listed so as to be refused aloud
+)
+VIDEO_MARK = "__"  # "patient3__0042" is a frame of the video "patient3"
+
+_MASK_WORDS = "masks?|gt|ground[-_ ]?truth|labels?|seg|segmentation|anno|annotation"
+_OTHER_WORDS = "pred|prediction|predicted|prob|map|output|out|result|img|image|original"
+
+
+def _affixes(words: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"^(?:{words})(?:[-_. ]+(?=.)|(?=\d))|(?:(?<=.)[-_. ]+|(?<=\d))(?:{words})$|^p(?=\d+$)",
+        re.IGNORECASE,
+    )
+
+
+_MASK_AFFIX = _affixes(_MASK_WORDS)
+_ANY_AFFIX = _affixes(f"{_MASK_WORDS}|{_OTHER_WORDS}")
+_INNER_SUFFIX = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})$")
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts "2" before "10", the same on every system."""
+    parts = re.split(r"([0-9]+)", fold(name))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def fold(name: str) -> str:
+    """A name without its letter case and Unicode form."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
+def squash(name: str) -> str:
+    """A folder name as letters and digits alone: "Ground Truth" is "groundtruth"."""
+    return re.sub(r"[\W_]+", "", fold(name))
+
+
+def unmasked(name: str) -> str:
+    """A name without the affix that marks a mask: "p7" and "7_mask" are both "7"."""
+    return _MASK_AFFIX.sub("", name) or name
+
+
+def core(name: str) -> str:
+    """What is left of a name without case, affixes, leading zeros and the choice of separator."""
+    plain = fold(name)
+    while (shorter := _INNER_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
+        plain = shorter
+    video, mark, frame = plain.partition(VIDEO_MARK)
+    plain = re.sub(r"[-_\s]+", "_", video + mark + _ANY_AFFIX.sub("", frame))
+    return re.sub(r"(?<![^_])0+(?=\d+(?:_|$))", "", plain)
+
+
+def match(wanted: Iterable[str], files: dict[str, Path]) -> dict[str, Path]:
+    """Give each wanted name its file. Names without one are left out; ambiguity is an error.
+
+    Names match when their `core` is the same. Where several share a core, each file must carry
+    one of the wanted names, apart from case and Unicode form.
+    """
+    wanted = list(dict.fromkeys(wanted))
+    offered = _by_core(files)
+    found: dict[str, Path] = {}
+    for key, names in _by_core(wanted).items():
+        for stem in offered.get(key, []):
+            takers = (
+                [name for name in names if name == stem]
+                or [name for name in names if fold(name) == fold(stem)]
+                or names
+            )
+            if len(takers) > 1:
+                raise PolyplabError(f"{files[stem]} could belong to any of {some(takers)}")
+            if takers[0] in found:
+                raise PolyplabError(
+                    f"both {found[takers[0]]} and {files[stem].name} match {takers[0]}; "
+                    "move one of them away"
+                )
+            found[takers[0]] = files[stem]
+    return {name: found[name] for name in wanted if name in found}
+
+
+def _by_core(names: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[core(name)].append(name)
+    return groups
+
+
+def some(names: Iterable[str], limit: int = 10) -> str:
+    """Names for a one-line message: the first few, and how many more there are."""
+    names = list(names)
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
