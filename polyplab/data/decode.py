@@ -106,7 +106,9 @@ def _tiff(data: bytes) -> tuple[np.ndarray, int, bool]:
             pixels = pixels if page.is_shaped and pixels.dtype == bool else _invert(pixels, page)
         elif kind == "SEPARATED" and pixels.dtype == np.uint8:
             ink = pixels[..., :4]
-            pixels = np.array(Image.frombytes("CMYK", ink.shape[1::-1], ink.tobytes()).convert("RGB"))
+            pixels = np.array(
+                Image.frombytes("CMYK", ink.shape[1::-1], ink.tobytes()).convert("RGB")
+            )
         elif kind not in ("MINISBLACK", "RGB") and not (kind == "YCBCR" and lossy):
             raise ValueError(f"its colour space is {kind}; save it as RGB or grey")
         return pixels, int(page.tags.valueof("Orientation", 1)), lossy
