@@ -1,0 +1,93 @@
+"""Layers that several networks share."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def resize(x: Tensor, like: Tensor) -> Tensor:
+    """Bring `x` to the height and width of `like`, bilinearly."""
+    size = like.shape[-2:]
+    return x if x.shape[-2:] == size else F.interpolate(x, size, mode="bilinear")
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """y_i = sum_j softmax_j(q_i . k_j) v_j over pixels, without storing the matrix.
+
+    query: (B, C, H, W); key, value: (B, C, h, w); result: (B, C, H, W).
+    """
+    q, k, v = (x.flatten(2).mT.contiguous().unsqueeze(1) for x in (query, key, value))
+    y = F.scaled_dot_product_attention(q, k, v, scale=1.0)  # (B, 1, HW, C)
+    return y.squeeze(1).mT.unflatten(2, query.shape[-2:])
+
+
+class ConvBNReLU(nn.Sequential):
+    """A size-preserving convolution, batch norm and ReLU."""
+
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int = 3, dilation: int = 1, bias: bool = False
+    ) -> None:
+        padding = dilation * (kernel // 2)
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, padding=padding, dilation=dilation, bias=bias),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+        )
+
+
+class DecoderBlock(nn.Sequential):
+    """Two 3x3 layers through a quarter of the input width, then x2 enlargement."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(
+            ConvBNReLU(inputs, inputs // 4, bias=True),
+            ConvBNReLU(inputs // 4, outputs, bias=True),
+            nn.Upsample(scale_factor=2, mode="bilinear"),
+        )
+
+
+class Head(nn.Sequential):
+    """A 3x3 layer, channel dropout and a 1x1 convolution to one logit map."""
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__(
+            ConvBNReLU(inputs, hidden, bias=True), nn.Dropout2d(0.1), nn.Conv2d(hidden, 1, 1)
+        )
+
+
+class SqueezeExcite(nn.Module):
+    """Rescale each channel by a gate computed from all channels' means (Hu et al. 2018)."""
+
+    def __init__(self, channels: int, reduction: int = 16) -> None:
+        super().__init__()
+        self.gate = nn.Sequential(
+            nn.Linear(channels, channels // reduction, bias=False),
+            nn.ReLU(inplace=True),
+            nn.Linear(channels // reduction, channels, bias=False),
+            nn.Sigmoid(),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.gate(x.mean((2, 3)))[:, :, None, None]
+
+
+class NonLocal(nn.Module):
+    """x + W attend(theta x, phi c, g c) (Wang et al. 2018), where the context c defaults to x.
+
+    W ends in a batch norm that starts at zero, so the block starts as the identity.
+    """
+
+    def __init__(self, channels: int, inner: int, context: int | None = None) -> None:
+        super().__init__()
+        self.query = nn.Conv2d(channels, inner, 1)
+        self.key = nn.Conv2d(context or channels, inner, 1)
+        self.value = nn.Conv2d(context or channels, inner, 1)
+        norm = nn.BatchNorm2d(channels)
+        nn.init.zeros_(norm.weight)
+        self.project = nn.Sequential(nn.Conv2d(inner, channels, 1), norm)
+
+    def keys_and_values(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        return self.key(context), self.value(context)
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
+        key, value = self.keys_and_values(x, x if context is None else context)
+        return x + self.project(attend(self.query(x), key, value))

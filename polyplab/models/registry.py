@@ -1,0 +1,92 @@
+"""Networks by name: the built-in ones, or a user's own class as `module:Class`."""
+
+import importlib
+import inspect
+import sys
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from polyplab.errors import PolyplabError
+from polyplab.models.efanet import EFANet
+from polyplab.models.eunet import EUNet
+
+MODELS: dict[str, type[nn.Module]] = {"efanet": EFANet, "eunet": EUNet}
+
+
+def list_models() -> list[str]:
+    return list(MODELS)
+
+
+def model_class(name: str) -> type[nn.Module]:
+    if name in MODELS:
+        return MODELS[name]
+    module, colon, attribute = name.partition(":")
+    if not (module and colon):
+        raise PolyplabError(
+            f"unknown network {name!r}; choose from {', '.join(MODELS)}, "
+            "or name your own as module:Class"
+        )
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise PolyplabError(
+            f"cannot import the network {name!r} ({error}); "
+            "its module must be installed or in the working folder"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise PolyplabError(f"{name!r} is not a subclass of torch.nn.Module")
+    return found
+
+
+def default_options(name: str) -> dict[str, Any]:
+    """The constructor arguments of a network that have defaults."""
+    parameters = inspect.signature(model_class(name)).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def check_options(name: str, options: dict[str, Any]) -> None:
+    signature = inspect.signature(model_class(name))
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        valid = ", ".join(signature.parameters) or "none"
+        raise PolyplabError(f"{name}: {error}; its options are: {valid}") from None
+
+
+def create_model(name: str, pretrained: bool = False, **options: Any) -> nn.Module:
+    """Build a network. `pretrained` starts its backbone from ImageNet weights.
+
+    `options` are the network's constructor arguments, such as `backbone` or `egm=False`.
+    """
+    if pretrained or takes_pretrained(name):
+        options["pretrained"] = pretrained
+    check_options(name, options)
+    return model_class(name)(**options)
+
+
+def takes_pretrained(name: str) -> bool:
+    return "pretrained" in inspect.signature(model_class(name)).parameters
+
+
+def user_source(name: str) -> str:
+    """The code behind a user's own network, so that editing it starts a new run."""
+    if name in MODELS:
+        return ""
+    module = sys.modules[model_class(name).__module__]
+    if module.__name__ != "__main__":
+        return inspect.getsource(module)
+    # A script or notebook holds much else, so only its networks' methods count.
+    networks = [
+        item
+        for _, item in sorted(vars(module).items())
+        if isinstance(item, type) and issubclass(item, nn.Module) and item.__module__ == "__main__"
+    ]
+    methods = [f for network in networks for f in vars(network).values() if inspect.isfunction(f)]
+    try:
+        return "".join(map(inspect.getsource, methods))
+    except OSError:
+        raise PolyplabError(f"define {name!r} in a file or a notebook, not at a prompt") from None
