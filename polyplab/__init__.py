@@ -1,1 +1,26 @@
 """A study kit for polyp segmentation in colonoscopy."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that scoring and --help never wait for torch.
+_HOMES = {
+    "PolyplabError": "errors",
+    "Study": "study",
+    "create_model": "models",
+    "evaluate": "results",
+    "list_models": "models",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polyplab' has no attribute {name!r}")
+    return getattr(import_module(f"polyplab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,5 +1,6 @@
 """Atomic writing: a reader sees the old file or the whole new one, never a part."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +21,13 @@ def atomic(target: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
+def write_bytes(target: Path, content: bytes | memoryview) -> None:
+    """Also waits for the disk, so that a power cut cannot leave an empty file."""
+    with atomic(target) as draft, draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_text(target: Path, text: str) -> None:
-    with atomic(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_bytes(target, text.encode())

@@ -1,0 +1,89 @@
+"""Samples decoded once, at one size, for training."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from polyplab.data.io import read_image, read_mask
+from polyplab.data.pairs import Sample
+from polyplab.errors import PolyplabError
+
+RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
+CHUNK = 64  # samples decoded ahead
+
+
+def fit(array: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resize a frame without aliasing. Training and prediction must agree on this."""
+    shrinks = height <= array.shape[0] and width <= array.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(array, (width, height), interpolation=method)
+
+
+def fingerprint(*parts: Sequence[Sample]) -> str:
+    """A digest of the samples' order and bytes. Moving the data folder leaves it unchanged."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(f"{len(part)} samples".encode())
+        for sample in part:
+            for path in (sample.image, sample.mask):
+                digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def decode(sample: Sample, height: int, width: int) -> np.ndarray:
+    """RGB and mask together, uint8 (H, W, 4), so that no transform can part them."""
+    image, mask = read_image(sample.image), read_mask(sample.mask)
+    if image.shape[:2] != mask.shape:
+        raise PolyplabError(
+            f"{sample.mask}: the mask is {mask.shape[1]}x{mask.shape[0]} "
+            f"but its frame is {image.shape[1]}x{image.shape[0]}"
+        )
+    return fit(np.dstack([image, mask.astype(np.uint8) * 255]), height, width)
+
+
+class Cache:
+    """On the device when it fits; else in a nameless file under `scratch`, read batch by batch."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        size: tuple[int, int],
+        device: torch.device,
+        scratch: Path | None = None,
+    ) -> None:
+        self.shape, self.device = (len(samples), *size, 4), device
+        room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else RAM_BYTES
+        self.pixels = None
+        if np.prod(self.shape) <= room:
+            self.pixels = torch.empty(self.shape, dtype=torch.uint8, device=device)
+        else:
+            self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (lives as long as self)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for start in tqdm(range(0, len(samples), CHUNK), "decoding", leave=False, delay=2):
+                batch = samples[start : start + CHUNK]
+                chunk = np.stack(list(pool.map(lambda sample: decode(sample, *size), batch)))
+                if self.pixels is None:
+                    self.file.write(chunk.data)
+                    self.file.flush()
+                else:
+                    self.pixels[start : start + CHUNK] = torch.from_numpy(chunk)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, indices: Tensor) -> Tensor:
+        """RGB and mask in [0, 1], (B, 4, H, W), on the device."""
+        if self.pixels is None:  # mapped anew each time, so that the pages read do not pile up
+            mapped = np.memmap(self.file, np.uint8, "r", shape=self.shape)
+            batch = torch.from_numpy(mapped[indices.numpy()]).to(self.device)
+        else:
+            batch = self.pixels[indices.to(self.device, non_blocking=True)]
+        return batch.permute(0, 3, 1, 2).float().div_(255)

@@ -1,0 +1,38 @@
+"""Choosing the device and the precision."""
+
+import os
+import platform
+
+import torch
+
+from polyplab.errors import PolyplabError
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or else CUDA (under torchrun, this process's own GPU), MPS or the CPU."""
+    if name is None:
+        if torch.cuda.is_available():
+            name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        else:
+            name = "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
+        raise PolyplabError(f"cannot use device {name!r}: {str(error).splitlines()[0]}") from None
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """A 16-bit type where the hardware computes in it; emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{name}, " + ("MPS" if device.type == "mps" else f"{torch.get_num_threads()} threads")

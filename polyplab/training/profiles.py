@@ -1,0 +1,86 @@
+"""The named recipes, under each profile."""
+
+from typing import Any
+
+from polyplab.data.augment import Augment
+from polyplab.errors import PolyplabError
+from polyplab.losses import Loss
+from polyplab.models.registry import takes_pretrained
+from polyplab.training.recipe import Optimiser, Recipe
+
+PAPER = {
+    "efanet": Recipe(  # section 4.1.3
+        model="efanet",
+        pretrained=True,
+        loss=Loss(terms=("weighted_bce", "weighted_iou"), sides="enlarge", edge_weight=5),
+        optimiser=Optimiser(name="adam", rate=1e-4),
+        augment=Augment(flip=True, crop=0.25, rotate=90),
+        epochs=200,
+        batch=16,
+        size=352,
+        scales=(256, 352, 448),
+    ),
+    "eunet": Recipe(  # section III-B
+        model="eunet",
+        pretrained=True,
+        loss=Loss(terms=("weighted_iou", "focal", "dice"), sides="shrink"),
+        optimiser=Optimiser(name="sgd", rate=1e-3, weight_decay=5e-4, schedule="power"),
+        augment=Augment(
+            flip=True, rotate=90, zoom=0.1, canvas={"Kvasir": (288, 384), "*": (320, 320)}
+        ),
+        epochs=150,
+        batch=4,
+        size=256,
+        test_size=320,
+    ),
+}
+
+# The short profiles keep each network's loss, and share a schedule that converges quickly.
+SHORT: dict[str, dict[str, Any]] = {
+    "demo": {
+        "optimiser": Optimiser(name="adamw", rate=2e-3, schedule="cosine", warmup=0.1),
+        "augment": Augment(flip=True, rotate=30, zoom=0.1, colour=0.15),
+        "epochs": 6,
+        "batch": 8,
+        "size": 96,
+        "validation": 0.1,
+    },
+    "quick": {
+        "optimiser": Optimiser(
+            name="adamw", rate=3e-4, weight_decay=0.05, schedule="cosine", warmup=0.05
+        ),
+        "augment": Augment(flip=True, rotate=180, zoom=0.35, shift=0.1, colour=0.3, exchange=0.3),
+        "epochs": 10,
+        "batch": 8,
+        "size": 224,
+        "validation": 0.05,
+    },
+}
+OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
+    "demo": {
+        "efanet": {"backbone": "resnet10t", "width": 32},
+        "eunet": {"backbone": "resnet10t", "key_grid": 6},
+    },
+    "quick": {
+        "efanet": {"backbone": "resnet34.tv_in1k"},
+        "eunet": {"key_grid": 14},
+    },
+}
+
+
+def get_recipe(name: str | type, profile: str) -> Recipe:
+    """The recipe of a built-in network, or the common recipe for a user's own."""
+    model = Recipe.model_validate({"model": name}).model
+    pretrained = takes_pretrained(model) and profile != "demo"
+    if profile == "paper":  # a user's network gets EFA-Net's
+        common = PAPER["efanet"].override({"model": model, "pretrained": pretrained})
+        return PAPER.get(model, common)
+    if profile not in SHORT:
+        raise PolyplabError(f"unknown profile {profile!r}; choose from demo, quick, paper")
+    return Recipe(
+        model=model,
+        options=OPTIONS[profile].get(model, {}),
+        pretrained=pretrained,
+        loss=PAPER[model].loss if model in PAPER else Loss(),
+        **SHORT[profile],
+    )

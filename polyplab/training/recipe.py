@@ -1,0 +1,118 @@
+"""A recipe: everything that decides what a training run learns, as typed data.
+
+A run is identified by the fields that differ from the defaults here. A new field therefore
+needs a default that changes nothing, and a default is never edited.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import torch
+from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
+from torch import nn
+
+from polyplab.data.augment import Augment
+from polyplab.errors import PolyplabError
+from polyplab.losses import Loss
+from polyplab.models.registry import check_options, default_options
+
+Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
+
+
+class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    name: Literal["adam", "adamw", "sgd"] = "adam"
+    rate: float = Field(1e-4, gt=0)
+    weight_decay: float = Field(0, ge=0)
+    momentum: float = Field(0.9, ge=0, lt=1)  # Adam's first beta
+    schedule: Literal["constant", "cosine", "power"] = "constant"
+    warmup: float = Field(0, ge=0, lt=1)  # share of the run over which the rate rises from 0
+
+    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        shared: dict[str, Any] = {"lr": self.rate, "weight_decay": self.weight_decay, "fused": True}
+        if self.name == "sgd":
+            return torch.optim.SGD(parameters, momentum=self.momentum, **shared)
+        adam = torch.optim.AdamW if self.name == "adamw" else torch.optim.Adam
+        return adam(parameters, betas=(self.momentum, 0.999), **shared)
+
+    def rate_at(self, step: int, steps: int) -> float:
+        done = step / steps
+        decay = {
+            "constant": 1,
+            "cosine": (1 + math.cos(math.pi * done)) / 2,
+            "power": 1 - done**0.9,
+        }
+        rise = min(1, (step + 1) / (self.warmup * steps)) if self.warmup else 1
+        return self.rate * decay[self.schedule] * rise
+
+
+class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    model: str  # a name from list_models(), or your own network as a class or "module:Class"
+    options: dict[str, JsonValue] = {}  # its constructor arguments
+    pretrained: bool = False
+    loss: Loss = Loss()
+    optimiser: Optimiser = Optimiser()
+    augment: Augment = Augment()
+    epochs: PositiveInt = 1
+    batch: PositiveInt = 16  # images per optimiser step, over all processes
+    accumulate: PositiveInt = 1  # forward passes that each process splits its share into
+    size: Size = 352
+    scales: tuple[Size, ...] = ()  # multi-scale: one optimiser step at each size, per batch
+    test_size: Size | None = None  # default: size
+    split: str = "pranet"
+    split_seed: int = 0
+    validation: float = Field(0, ge=0, lt=1)  # share of the training videos set aside
+    seed: int = 0
+    precision: Literal["auto", "fp32"] = "auto"
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _name_class(cls, model: Any) -> Any:
+        return f"{model.__module__}:{model.__qualname__}" if isinstance(model, type) else model
+
+    @property
+    def input_size(self) -> int:
+        """The side to which frames are resized for prediction."""
+        return self.test_size or self.size
+
+    def override(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
+        fields = self.model_dump()
+        for path, value in flatten(changes).items():
+            *groups, last = keys = path.split(".")
+            node = fields
+            for depth, key in enumerate(keys):
+                if not isinstance(node, dict):
+                    raise PolyplabError(f"recipe field {'.'.join(keys[:depth])!r} has no parts")
+                free = keys[:depth] in (["options"], ["augment", "canvas"])
+                if key not in node and not free:
+                    valid = ", ".join(".".join([*keys[:depth], name]) for name in node)
+                    raise PolyplabError(f"unknown recipe field {path!r}; valid names: {valid}")
+                if depth < len(groups):
+                    node = node.get(key)
+            node[last] = value
+        try:
+            recipe = self.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"]))
+            raise PolyplabError(f"recipe field {name}={first['input']!r}: {first['msg']}") from None
+        check_options(recipe.model, recipe.options)
+        return recipe
+
+    def identity(self) -> dict[str, Any]:
+        """The fields and options that are not at their defaults."""
+        defaults = default_options(self.model)
+        options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
+        return {**self.model_dump(mode="json", exclude_defaults=True), "options": options}
+
+
+def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"optimiser": {"rate": 1}} to {"optimiser.rate": 1}."""
+    flat: dict[str, Any] = {}
+    for key, value in fields.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,163 @@
+"""The one training loop."""
+
+import hashlib
+import math
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from polyplab.data.cache import Cache
+from polyplab.data.splits import Split
+from polyplab.errors import PolyplabError
+from polyplab.hardware import fast_dtype
+from polyplab.models.output import Output, as_output, normalise
+from polyplab.models.registry import MODELS, create_model
+from polyplab.training.recipe import Recipe
+
+
+class Trainer:
+    """Trains one recipe, alone or as one process of a torchrun group.
+
+    Every random draw is seeded from the recipe's seed and the step's number. The state
+    therefore holds no generator, and a resumed run repeats an unbroken one exactly.
+    """
+
+    def __init__(
+        self, recipe: Recipe, split: Split, device: torch.device, scratch: Path | None = None
+    ) -> None:
+        self.recipe, self.device = recipe, device
+        self.dtype = fast_dtype(device) if recipe.precision == "auto" else torch.float32
+        grouped = dist.is_initialized()
+        self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if grouped else (0, 1)
+
+        self._seed("weights")
+        self.model = create_model(recipe.model, recipe.pretrained, **recipe.options)
+        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network: nn.Module = self.model
+        if grouped:
+            unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS
+            self.network = DistributedDataParallel(self.model, find_unused_parameters=unused)
+        self.optimiser = recipe.optimiser.build(self.model.parameters())
+        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+
+        self.datasets = [sample.dataset for sample in split.train]
+        self.frames = Cache(split.train, recipe.augment.source_size(recipe.size), device, scratch)
+        self.held_out = Cache(split.val, (recipe.input_size,) * 2, device, scratch)
+        self.per_epoch = math.ceil(len(self.frames) / recipe.batch)
+        self.total = recipe.epochs * self.per_epoch
+
+        self.step = 0  # batches done
+        self.seconds = 0.0
+        self.loss_sum = torch.zeros((), device=device)  # this epoch's; read only when needed
+        self.history: list[dict[str, float]] = []
+
+    def steps(self) -> Iterator[None]:
+        """Train to the end, pausing after each batch, where the state can be saved."""
+        while self.step < self.total:
+            epoch, done = divmod(self.step, self.per_epoch)
+            self._seed("order", epoch)
+            for indices in torch.randperm(len(self.frames)).split(self.recipe.batch)[done:]:
+                started = time.perf_counter()
+                self._train_batch(indices)
+                self.step += 1
+                self.seconds += time.perf_counter() - started
+                if self.step % self.per_epoch == 0:
+                    self._end_epoch(epoch)
+                yield
+
+    def _train_batch(self, indices: Tensor) -> None:
+        recipe = self.recipe
+        for group in self.optimiser.param_groups:
+            group["lr"] = recipe.optimiser.rate_at(self.step, self.total)
+        self.network.train()
+        pieces = indices.tensor_split(self.world * recipe.accumulate)
+        mine = range(self.rank * recipe.accumulate, (self.rank + 1) * recipe.accumulate)
+        for size in recipe.scales or (recipe.size,):
+            for number in mine:
+                share = len(pieces[number]) / len(indices) * self.world  # processes are averaged
+                # Every process must join the last backward pass, even with no image to add.
+                if not share and not (self.world > 1 and number == mine[-1]):
+                    continue
+                self._seed("batch", self.step, number)  # the same views at every scale
+                images, masks = self._views(pieces[number] if share else indices[:1], size)
+                waits = isinstance(self.network, DistributedDataParallel) and number != mine[-1]
+                with self.network.no_sync() if waits else nullcontext():  # type: ignore[operator]
+                    loss = share * recipe.loss(self._forward(self.network, images), masks)
+                    self.scaler.scale(loss).backward()
+                self.loss_sum += loss.detach()
+            self.scaler.step(self.optimiser)
+            self.scaler.update()
+            self.optimiser.zero_grad()
+
+    def _views(self, indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        datasets = [self.datasets[index] for index in indices.tolist()]
+        images, masks = self.recipe.augment(self.frames[indices], self.recipe.size, datasets)
+        if size != self.recipe.size:
+            images, masks = (F.interpolate(x, size, mode="bilinear") for x in (images, masks))
+        return images, masks
+
+    def _forward(self, network: nn.Module, images: Tensor) -> Output:
+        images = normalise(images).contiguous(memory_format=torch.channels_last)
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            return as_output(network(images), images)
+
+    def _end_epoch(self, epoch: int) -> None:
+        started = time.perf_counter()
+        self.check_finite()
+        updates = self.per_epoch * max(1, len(self.recipe.scales))
+        row = {"epoch": epoch + 1, "loss": self.loss_sum.item() / updates}
+        if len(self.held_out):
+            row["val_dice"] = self._validate()
+        self.seconds += time.perf_counter() - started
+        rate = self.optimiser.param_groups[0]["lr"]
+        self.history.append({**row, "rate": rate, "seconds": round(self.seconds, 1)})
+        self.loss_sum.zero_()
+
+    @torch.no_grad()
+    def _validate(self) -> float:
+        """Mean Dice at 0.5 and at the input size: a curve to watch, not a score to report."""
+        self.model.eval()
+        scores = []
+        at_once = math.ceil(self.recipe.batch / self.world / self.recipe.accumulate)
+        for indices in torch.arange(len(self.held_out)).split(at_once):
+            batch = self.held_out[indices]
+            found, truth = self._forward(self.model, batch[:, :3]).logits > 0, batch[:, 3:] > 0.5
+            both, total = (found & truth).sum((1, 2, 3)), (found.int() + truth).sum((1, 2, 3))
+            scores.append(2 * both / total.clamp(min=1))
+        return torch.cat(scores).mean().item()
+
+    def _seed(self, *purpose: object) -> None:
+        digest = hashlib.sha256(repr((self.recipe.seed, *purpose)).encode()).digest()
+        torch.manual_seed(int.from_bytes(digest[:7]))
+
+    def check_finite(self) -> None:
+        """Waits for the device, so it is called before saving and not at every step."""
+        values = [self.loss_sum, *self.model.state_dict().values()]
+        if not torch.stack([value.isfinite().all() for value in values]).all():
+            raise PolyplabError(
+                f"the loss or the weights stopped being finite by step {self.step} of "
+                f"{self.total}. Lower optimiser.rate, or set precision=fp32; any earlier "
+                "checkpoint is kept"
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        self.check_finite()
+        parts = {"model": self.model, "optimiser": self.optimiser, "scaler": self.scaler}
+        progress = {key: getattr(self, key) for key in ("step", "seconds", "loss_sum", "history")}
+        return {key: part.state_dict() for key, part in parts.items()} | progress  # type: ignore
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        if state["scaler"]:  # empty if the run began on hardware that needs no scaling
+            self.scaler.load_state_dict(state["scaler"])
+        self.step, self.seconds, self.history = state["step"], state["seconds"], state["history"]
+        self.loss_sum.copy_(state["loss_sum"])

@@ -1,0 +1,1 @@
+"""Figures. Each function returns a matplotlib Figure, which a notebook shows and `save` writes."""

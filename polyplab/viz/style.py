@@ -1,0 +1,64 @@
+"""One colour-blind-safe style for every figure."""
+
+import io
+from collections.abc import Iterable
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from polyplab.files import atomic
+
+# Okabe and Ito's palette, then Tol's indigo, olive and grey
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+PALETTE_MORE = ("#332288", "#999933", "#888888")
+PHOTO_LIMIT = 120_000  # bytes of PNG above which a notebook stores a figure as JPEG
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook without pyplot, and keeps the notebook small."""
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        for kind in ("png", "jpeg"):
+            buffer = io.BytesIO()
+            self.savefig(buffer, format=kind, dpi=90)
+            if buffer.tell() < PHOTO_LIMIT:
+                break
+        return {f"image/{kind}": buffer.getvalue(), "text/plain": "<figure>"}
+
+
+def new_figure(
+    nrows: int = 1,
+    ncols: int = 1,
+    panel: tuple[float, float] = (3.4, 2.8),
+    synthetic: bool = False,
+    **subplots: Any,
+) -> tuple[Figure, np.ndarray]:
+    """A grid of panels, each `panel` inches. What phantoms gave is stamped "synthetic"."""
+    size = (panel[0] * ncols, panel[1] * nrows + 0.25 * synthetic)
+    figure = Picture(figsize=size, layout="constrained")
+    axes = figure.subplots(nrows, ncols, squeeze=False, **subplots)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_prop_cycle(color=PALETTE)
+    if synthetic:
+        figure.suptitle("synthetic", x=0.995, ha="right", color=PALETTE[1], weight="bold", size=10)
+    return figure, axes
+
+
+def colours(labels: Iterable[str]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(labels), cycle(PALETTE + PALETTE_MORE)))
+
+
+def plain(text: str) -> str:
+    """A user's text, so that matplotlib does not read it as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def save(figure: Figure, path: str | Path) -> None:
+    """Write `path`.png and `path`.pdf. The same figure gives the same bytes."""
+    for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+        with atomic(Path(f"{path}.{suffix}")) as draft:
+            figure.savefig(draft, dpi=150, metadata=metadata)
