@@ -1,0 +1,36 @@
+"""Uncertainty of a mean over frames, when frames of one video are not independent."""
+
+import numpy as np
+
+RESAMPLES = 10_000
+
+
+def bootstrap_interval(
+    values: np.ndarray, videos: np.ndarray, level: float = 0.95, seed: int = 0
+) -> tuple[float, float]:
+    """The percentile interval of the mean, resampling whole videos. NaN with only one video."""
+    sums, sizes = _by_video(values, videos)
+    if len(sums) < 2:
+        return np.nan, np.nan
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(sums), size=(100, len(sums))) for _ in range(RESAMPLES // 100))
+    means = [sums[draw].sum(axis=1) / sizes[draw].sum(axis=1) for draw in draws]
+    low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def sign_flip_p(differences: np.ndarray, videos: np.ndarray, seed: int = 0) -> float:
+    """The two-sided p-value of a mean paired difference, swapping the methods video by video.
+
+    Unlike the bootstrap it stays valid with few videos: three cannot give less than about 0.25.
+    """
+    sums, _ = _by_video(differences, videos)
+    rng = np.random.default_rng(seed)
+    totals = [rng.choice([-1.0, 1.0], (100, len(sums))) @ sums for _ in range(RESAMPLES // 100)]
+    as_extreme = np.count_nonzero(np.abs(totals) >= abs(sums.sum()) * (1 - 1e-9))
+    return float((as_extreme + 1) / (RESAMPLES + 1))
+
+
+def _by_video(values: np.ndarray, videos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    _, video, sizes = np.unique(videos, return_inverse=True, return_counts=True)
+    return np.bincount(video, weights=values), sizes

@@ -1,0 +1,37 @@
+"""From folders of prediction maps to one tidy frame of scores, and from that frame to tables."""
+
+from polyplab.results.evaluation import KINDS, Evaluation
+from polyplab.results.folders import evaluate, score
+from polyplab.results.shipped import citation, published, reference
+from polyplab.results.summary import dice_definitions, summarise
+from polyplab.results.table import Table
+from polyplab.results.tables import (
+    BENCHMARK,
+    DETECTION,
+    THRESHOLD,
+    dice_table,
+    paper_table,
+    summary_table,
+)
+from polyplab.results.uncertainty import compare, intervals
+
+__all__ = [
+    "BENCHMARK",
+    "DETECTION",
+    "KINDS",
+    "THRESHOLD",
+    "Evaluation",
+    "Table",
+    "citation",
+    "compare",
+    "dice_definitions",
+    "dice_table",
+    "evaluate",
+    "intervals",
+    "paper_table",
+    "published",
+    "reference",
+    "score",
+    "summarise",
+    "summary_table",
+]

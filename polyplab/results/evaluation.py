@@ -1,0 +1,107 @@
+"""Per-image scores with their curves and provenance, in memory and as a folder."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from polyplab.errors import PolyplabError
+from polyplab.files import write_text
+from polyplab.metrics.overlap import CURVES
+from polyplab.results.csv_files import read_csv, write_csv
+
+FORMAT = 1
+KINDS = ("published", "reference", "yours", "synthetic")
+KEYS = ["method", "kind", "dataset"]
+LABELS = [*KEYS, "image", "video"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """`scores` has a row per image and `curves` a row per threshold; `docs/scores.md` has more.
+
+    `metadata` has a record for each scored folder: its `method`, `kind`, `datasets` and `notes`,
+    and whatever else was said about it.
+    """
+
+    scores: pd.DataFrame
+    curves: pd.DataFrame
+    metadata: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":
+        """Join evaluations. Two that hold the same method, kind and data set are an error."""
+        parts = list(parts)
+        if not parts:
+            raise PolyplabError("there are no evaluations to join")
+        keys = pd.concat([part.scores[KEYS].drop_duplicates() for part in parts])
+        for method, kind, dataset in keys[keys.duplicated()].to_numpy():
+            raise PolyplabError(f"{method} ({kind}) is scored twice on {dataset}; rename one")
+        return cls(
+            pd.concat([part.scores for part in parts], ignore_index=True),
+            pd.concat([part.curves for part in parts], ignore_index=True),
+            [record for part in parts for record in part.metadata],
+        )
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        return self.concat([self, other])
+
+    def __repr__(self) -> str:
+        methods = ", ".join(self.scores["method"].unique())
+        return f"<Evaluation: {len(self.scores)} maps of {methods}>"
+
+    @property
+    def notes(self) -> list[str]:
+        """What was found but not scored."""
+        return [note for record in self.metadata for note in record.get("notes", [])]
+
+    def with_metadata(self, **facts: Any) -> "Evaluation":
+        """A copy with these facts, such as recipe, seed, commit and hardware, in every record."""
+        return replace(self, metadata=[record | facts for record in self.metadata or [{}]])
+
+    def relabel(self, **labels: str) -> "Evaluation":
+        """A copy under another `method` or `kind`."""
+        if labels.keys() - {"method", "kind"}:
+            raise PolyplabError("only method and kind can be relabelled")
+        check_kind(labels.get("kind", "yours"))
+        scores, curves = self.scores.assign(**labels), self.curves.assign(**labels)
+        return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
+
+    def save(self, folder: str | Path) -> None:
+        """Write `scores.csv`, `curves.csv` and, last, `evaluation.json`."""
+        index = Path(folder, "evaluation.json")
+        content = {"format": FORMAT, "rows": len(self.scores), "metadata": self.metadata}
+        try:
+            text = json.dumps(content, indent=2, allow_nan=False, default=str)
+        except ValueError as error:
+            raise PolyplabError(f"{index}: the metadata is not valid JSON: {error}") from None
+        index.unlink(missing_ok=True)  # an interrupted save must not pass for a whole one
+        write_csv(self.scores, index.with_name("scores.csv"), decimals=6)
+        write_csv(self.curves, index.with_name("curves.csv"), decimals=5)
+        write_text(index, text + "\n")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Evaluation":
+        index = Path(folder, "evaluation.json")
+        try:
+            content = json.loads(index.read_bytes())
+            if content["format"] != FORMAT:
+                raise ValueError(f"its format is {content['format']}, not {FORMAT}")
+            rows, metadata = content["rows"], content["metadata"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise PolyplabError(f"{index}: not a readable evaluation: {error}") from None
+        scores = read_csv(index.with_name("scores.csv"), LABELS, ["expected", "mdice"])
+        curves = read_csv(
+            index.with_name("curves.csv"), KEYS, ["n", "expected", "threshold", *CURVES]
+        )
+        if len(scores) != rows or len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
+            raise PolyplabError(f"{folder}: rows were added to or lost from its CSV files")
+        return cls(scores, curves, metadata)
+
+
+def check_kind(kind: str) -> None:
+    if kind not in KINDS[1:]:
+        raise PolyplabError(f"the kind of measured scores is one of {KINDS[1:]}, not {kind!r}")

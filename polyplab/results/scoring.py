@@ -1,0 +1,102 @@
+"""Scoring one folder of maps against one test set."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from polyplab.data.catalog import canonical, held_out
+from polyplab.data.io import read_map, read_mask
+from polyplab.data.names import core, some
+from polyplab.data.pairs import list_images, match
+from polyplab.errors import PolyplabError
+from polyplab.metrics import score_with_curves
+from polyplab.metrics.overlap import CURVES
+from polyplab.results.evaluation import Evaluation
+
+OWN_SPLIT = " (own split)"
+MAX_THREADS = 8  # past this, threads mostly wait for the interpreter lock
+
+
+class Truth(NamedTuple):
+    """What scoring needs of a sample."""
+
+    name: str
+    mask: Path
+    video: str
+
+
+def score_set(
+    folder: Path, truths: list[Truth], method: str, kind: str, dataset: str, subset: bool
+) -> Evaluation:
+    files = list_images(folder)
+    maps = match([truth.name for truth in truths], files)
+    _check_coverage(folder, files, truths, maps, subset)
+    dataset, expected = _identify(dataset, truths)
+    truths = [truth for truth in truths if truth.name in maps]
+    scores, curves = _score_files([maps[t.name] for t in truths], [t.mask for t in truths])
+
+    keys = {"method": method, "kind": kind, "dataset": dataset}
+    images = {"image": [t.name for t in truths], "video": [t.video for t in truths]}
+    sizes = {"n": len(truths), "expected": expected}
+    used = set(maps.values())
+    spare = [path.name for path in files.values() if path not in used]
+    note = f"{method} on {dataset}: {len(spare)} map(s) have no mask ({some(spare, 3)})."
+    return Evaluation(
+        pd.DataFrame(keys | images | {"expected": expected}).join(scores),
+        pd.DataFrame(keys | sizes | {"threshold": np.arange(256) / 255}).join(curves),
+        [{"notes": [note] if spare else []}],
+    )
+
+
+def _check_coverage(
+    folder: Path, files: dict[str, Path], truths: list[Truth], maps: dict[str, Path], subset: bool
+) -> None:
+    missing = [truth.name for truth in truths if truth.name not in maps]
+    if not files:
+        raise PolyplabError(f"{folder}: no prediction maps in this folder")
+    if not maps:
+        raise PolyplabError(
+            f"{folder}: no map ({some(files, 3)}) is named like any of the {len(truths)} masks "
+            f"in {truths[0].mask.parent} ({some(missing, 3)})"
+        )
+    if missing and not subset:
+        raise PolyplabError(
+            f"{folder}: {len(missing)} of {len(truths)} masks have no prediction "
+            f"({some(missing, 25)}); to score the other {len(maps)}, pass --subset (subset=True)"
+        )
+
+
+def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
+    """The name and full size of a test set. A benchmark's name is kept for PraNet's frames."""
+    benchmark = canonical(dataset)
+    if not benchmark:
+        return dataset, len(truths)
+    frames = set(held_out(benchmark))
+    if all(core(truth.name) in frames for truth in truths):
+        return benchmark, max(len(frames), len(truths))
+    return benchmark + OWN_SPLIT, len(truths)
+
+
+def _score_files(maps: list[Path], masks: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each thread holds one image at a time, and the curves are summed as they arrive."""
+    rows, total = [], np.zeros((256, len(CURVES)))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        for row, curves in pool.map(_score_file, maps, masks):
+            rows.append(row)
+            total += curves
+    return pd.DataFrame(rows), pd.DataFrame(total / len(rows), columns=list(CURVES))
+
+
+def _score_file(map_path: Path, mask_path: Path) -> tuple[dict[str, float], np.ndarray]:
+    prediction, mask = read_map(map_path), read_mask(mask_path)
+    resized = prediction.shape != mask.shape
+    if resized:
+        how = cv2.INTER_AREA if prediction.size > mask.size else cv2.INTER_LINEAR_EXACT
+        prediction = cv2.resize(prediction, mask.shape[::-1], interpolation=how)
+    scores, curves = score_with_curves(prediction, mask)
+    return {"resized": resized, **scores}, curves
