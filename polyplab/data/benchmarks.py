@@ -38,11 +38,11 @@ def folders(root: str | Path) -> list[tuple[str, Path]]:
     places = [path for path in inner if squash(path.name) == "testdataset"]
     places += [twin for path in places if (twin := path / path.name).is_dir()]
     packed = [path for place in places for path in subfolders(place)]
-    trains = [("TrainDataset", p) for p in inner if squash(p.name) == "traindataset"]
     if squash(root.name) == "traindataset":
         return [("TrainDataset", root)]
     if own := canonical(root.resolve().name):
         return [(own, root)]
+    trains = [("TrainDataset", path) for path in inner if squash(path.name) == "traindataset"]
     return trains + [(name, path) for path in packed + inner if (name := canonical(path.name))]
 
 
@@ -83,13 +83,13 @@ def test_set(name: str, root: str | Path) -> list[Sample]:
 
 
 def training_set(name: str, root: str | Path) -> list[Sample]:
-    """PraNet's training part of a benchmark, which must be complete. Three of them have none."""
+    """PraNet's training part of a benchmark: empty if it is absent, an error if incomplete."""
     name = _known(name)
     if name not in TRAINING_SETS:
         return []
     found, tested = _gather(name, root, ["TrainDataset", name]), set(held_out(name))
     frames = sorted(found.keys() - tested, key=natural)
-    if len(frames) != (expected := SIZES[name] - len(tested)):
+    if frames and len(frames) != (expected := SIZES[name] - len(tested)):
         raise PolyplabError(
             f"{root}: found {len(frames)} training frames of {name}, not {expected}; {HOW_TO_GET}"
         )
@@ -98,7 +98,7 @@ def training_set(name: str, root: str | Path) -> list[Sample]:
 
 def load(name: str, root: str | Path) -> list[Sample]:
     """A whole benchmark in natural order. An absent or incomplete one is an error."""
-    tested = test_set(name, root)
-    if not tested:
-        raise PolyplabError(f"{root}: {name} is not there, or not all of it; {HOW_TO_GET}")
-    return sorted(training_set(name, root) + tested, key=lambda sample: natural(sample.name))
+    samples, size = training_set(name, root) + test_set(name, root), SIZES[_known(name)]
+    if len(samples) != size:
+        raise PolyplabError(f"{root}: found {len(samples)} of {name}'s {size} frames; {HOW_TO_GET}")
+    return sorted(samples, key=lambda sample: natural(sample.name))

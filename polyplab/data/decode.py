@@ -1,8 +1,10 @@
 """From a file to its pixels as a viewer would show them, at the file's own bit depth."""
 
+import logging
+import warnings
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,12 +12,19 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from polyplab.errors import PolyplabError
 
+if TYPE_CHECKING:
+    from tifffile import TiffPage
+
 MAX_PIXELS = 64_000_000  # 4K has 8 million, 8K has 33 million
 _TOO_LARGE = f"the image is past the limit of {MAX_PIXELS:,} pixels"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PNG_END = b"IEND\xaeB`\x82"
+_JPEG_END = b"\xff\xd9"
 # EXIF orientation -> (mirror first, then this many quarter turns anticlockwise)
 _ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+
+# Both would print beside the one-line error that the same file gets below.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Picture(NamedTuple):
@@ -56,63 +65,73 @@ def _check_header(width: int, height: int, frames: int) -> None:
 
 
 def _common(data: bytes) -> tuple[np.ndarray, int, bool]:
-    """Everything but TIFF. Pillow reports cut-off files, which OpenCV fills in with grey."""
+    """Everything but TIFF, through Pillow, which notices a cut-off file and says so quietly."""
     with Image.open(BytesIO(data)) as image:
         jpeg = image.format in ("JPEG", "MPO")  # an MPO's further frames are a camera's previews
         _check_header(*image.size, 1 if jpeg else getattr(image, "n_frames", 1))
-        image.load()
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if jpeg and image.mode in ("L", "RGB") and data.endswith(_JPEG_END):
+            pixels = _opencv(data)  # twice as fast
+        elif image.format == "PNG" and data[24] == 16 and image.mode in ("RGB", "RGBA"):
+            image.load()
+            pixels = _opencv(data)  # Pillow keeps only the high byte of 16-bit colour
+        else:
+            pixels = np.array(_plain(image))
         lossy = jpeg or image.format == "AVIF" or (image.format == "WEBP" and b"VP8L" not in data)
-        if image.format == "PNG" and data[24] == 16 and image.mode in ("RGB", "RGBA"):
-            deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-            if deep is None:  # Pillow alone would keep only the high byte
-                raise ValueError("the file is damaged")
-            return deep[..., [2, 1, 0, 3][: deep.shape[2]]], orientation, lossy
-        return np.array(_plain(image)), orientation, lossy
+        return pixels, image.getexif().get(ExifTags.Base.Orientation, 1), lossy
+
+
+def _opencv(data: bytes) -> np.ndarray:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("the file is damaged")
+    if pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 
 def _plain(image: Image.Image) -> Image.Image:
     """Resolve palettes, CMYK and the like into grey or RGB, with or without alpha."""
     if image.mode.startswith(("I", "F")) or image.mode in ("1", "L", "LA", "RGB", "RGBA"):
         return image
+    if image.mode == "P" and not image.has_transparency_data and not any(image.getpalette() or []):
+        return Image.fromarray(np.array(image))  # labels that were saved without their colours
     return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
 def _tiff(data: bytes) -> tuple[np.ndarray, int, bool]:
-    """Trust the samples over the tags: CVC-ClinicDB's colour frames are tagged as grey."""
     import tifffile  # slow to import, and most folders hold no TIFF
 
     with tifffile.TiffFile(BytesIO(data)) as file:
-        pages = [page for page in file.pages if not page.keyframe.is_reduced]
+        pages = [p for p in file.pages if isinstance(p, tifffile.TiffPage) and not p.is_reduced]
         if not pages:
             raise ValueError("the file is cut off or damaged")
-        page = pages[0].keyframe
+        page = pages[0]
         _check_header(page.imagewidth, page.imagelength, len(pages) * page.imagedepth)
-        if page.samplesperpixel > 5:
+        if page.samplesperpixel > 4:
             raise ValueError(f"it has {page.samplesperpixel} channels")
-        ends = np.add(page.dataoffsets, page.databytecounts)
-        if ends.max() > len(data):
+        if np.add(page.dataoffsets, page.databytecounts).max() > len(data):
             raise ValueError("the file is cut off")
-        pixels = page.asarray()
-        if page.axes.startswith("S"):
-            pixels = np.moveaxis(pixels, 0, -1)
+        lossy = "JPEG" in tifffile.COMPRESSION(page.compression).name
         kind = tifffile.PHOTOMETRIC(page.photometric).name
-        lossy = page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
-        if kind == "PALETTE" and page.colormap is not None:
-            pixels = page.colormap.T[pixels.astype(np.intp)]
-            pixels = (pixels >> 8 if page.colormap.max() > 255 else pixels).astype(np.uint8)
-        elif kind == "MINISWHITE" and pixels.dtype.kind in "ub":
-            # tifffile tags every boolean array this way, and its users mean True as white
-            pixels = pixels if page.is_shaped and pixels.dtype == bool else _invert(pixels, page)
-        elif kind == "SEPARATED" and pixels.dtype == np.uint8:
-            ink = pixels[..., :4]
-            pixels = np.array(
-                Image.frombytes("CMYK", ink.shape[1::-1], ink.tobytes()).convert("RGB")
-            )
-        elif kind not in ("MINISBLACK", "RGB") and not (kind == "YCBCR" and lossy):
-            raise ValueError(f"its colour space is {kind}; save it as RGB or grey")
+        pixels = _tiff_pixels(page, "RGB" if kind == "YCBCR" and lossy else kind)
         return pixels, int(page.tags.valueof("Orientation", 1)), lossy
 
 
-def _invert(pixels: np.ndarray, page) -> np.ndarray:
-    return ~pixels if pixels.dtype == bool else (2**page.bitspersample - 1) - pixels
+def _tiff_pixels(page: "TiffPage", kind: str) -> np.ndarray:
+    """Three samples a pixel are colour even if tagged as grey, as CVC-ClinicDB's frames are."""
+    pixels = page.asarray()
+    if page.axes.startswith("S"):
+        pixels = np.moveaxis(pixels, 0, -1)
+    if kind in ("MINISBLACK", "RGB"):
+        return pixels
+    if kind == "MINISWHITE" and pixels.dtype == bool:
+        # tifffile tags the boolean arrays it saves this way, and there True is meant as white.
+        return pixels if page.is_shaped else ~pixels
+    if kind == "MINISWHITE" and pixels.dtype.kind == "u":
+        return (2**page.bitspersample - 1) - pixels
+    if kind == "PALETTE" and page.colormap is not None:
+        palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
+        return palette.T.astype(np.uint8)[pixels.astype(np.intp)]
+    if kind == "SEPARATED" and pixels.dtype == np.uint8:
+        return np.array(_plain(Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())))
+    raise ValueError(f"its colour space is {kind}; save it as RGB or grey")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from polyplab.errors import PolyplabError
 
-IMAGE_SUFFIXES = frozenset(
-    ".png .jpg .jpeg .jpe .jfif .tif .tiff .bmp .webp .gif .avif .jp2 .pbm .pgm .ppm .pnm .tga"
-    " .heic .heif .dcm".split()  # these three are listed so as to be refused aloud
+# HEIC and DICOM cannot be read. They are listed so that they are refused aloud, not skipped.
+IMAGE_SUFFIX = re.compile(
+    r"\.(png|jpe?g|jpe|jfif|jp2|tiff?|bmp|webp|gif|avif|p[bgpn]m|tga|hei[cf]|dcm)$", re.IGNORECASE
 )
 VIDEO_MARK = "__"  # "patient3__0042" is a frame of the video "patient3"
 
@@ -27,7 +27,6 @@ def _affixes(words: str) -> re.Pattern[str]:
 
 _MASK_AFFIX = _affixes(_MASK_WORDS)
 _ANY_AFFIX = _affixes(f"{_MASK_WORDS}|{_OTHER_WORDS}")
-_INNER_SUFFIX = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(IMAGE_SUFFIXES)))})$")
 
 
 def natural(name: str) -> tuple[list[str | int], str]:
@@ -54,7 +53,7 @@ def unmasked(name: str) -> str:
 def core(name: str) -> str:
     """What is left of a name without case, affixes, leading zeros and the choice of separator."""
     plain = fold(name)
-    while (shorter := _INNER_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
+    while (shorter := IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
         plain = shorter
     video, mark, frame = plain.partition(VIDEO_MARK)
     plain = re.sub(r"[-_\s]+", "_", video + mark + _ANY_AFFIX.sub("", frame))

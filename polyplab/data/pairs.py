@@ -7,7 +7,7 @@ from pathlib import Path
 
 from polyplab.data.catalog import canonical, video_of
 from polyplab.data.names import (
-    IMAGE_SUFFIXES,
+    IMAGE_SUFFIX,
     VIDEO_MARK,
     core,
     match,
@@ -29,6 +29,10 @@ _LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Infor
 Files = dict[str, Path]
 
 
+class NoPairsError(PolyplabError):
+    """A folder is not a data set at all, as opposed to one with a fault."""
+
+
 @dataclass(frozen=True)
 class Sample:
     """A frame and its mask. Frames that share a `video` are not independent."""
@@ -47,7 +51,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return bool(IMAGE_SUFFIX.search(path.name))
 
 
 def subfolders(folder: str | Path) -> list[Path]:
@@ -71,6 +75,10 @@ def _list_videos(folder: Path) -> Files:
     """A folder's images, and those of its subfolders under the name `subfolder__frame`."""
     files = list_images(folder)
     for video in subfolders(folder):
+        if squash(video.name) in ("train", "val", "test") and video.name != folder.name:
+            raise PolyplabError(
+                f"{video}: subfolders here are videos; for a split, use {video.name}/{folder.name}/"
+            )
         prefix = "" if video.name == folder.name else video.name + VIDEO_MARK
         for name, path in _list_videos(video).items():
             if files.setdefault(prefix + name, path) != path:
@@ -130,7 +138,7 @@ def survey(
     folder = Path(folder)
     frames, masks = _layout(folder)
     if not frames or not masks:
-        raise PolyplabError(
+        raise NoPairsError(
             f"{folder}: no pairs found; expected images/ and masks/ holding files of the same names"
         )
     dataset = dataset or canonical(folder.resolve().name) or folder.resolve().name

@@ -14,7 +14,7 @@ from pathlib import Path
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS, video_of
 from polyplab.data.names import VIDEO_MARK, squash
-from polyplab.data.pairs import Sample, find_pairs, subfolders
+from polyplab.data.pairs import NoPairsError, Sample, find_pairs, subfolders
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 
@@ -144,10 +144,12 @@ def _carve(samples: Samples, share: float, seed: int, part: str = "val") -> tupl
 
 
 def _pranet(root: Path) -> tuple[Samples, Samples]:
-    return (
-        [sample for name in TEST_SETS for sample in benchmarks.training_set(name, root)],
-        [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)],
-    )
+    train: Samples = []
+    for name in benchmarks.TRAINING_SETS:
+        if not (part := benchmarks.training_set(name, root)):
+            raise PolyplabError(f"{root}: no training frames of {name}; {benchmarks.HOW_TO_GET}")
+        train += part
+    return train, [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)]
 
 
 def _separate_videos(train: Samples, test: Samples, seed: int) -> tuple[Samples, Samples]:
@@ -197,22 +199,22 @@ def own_parts(root: Path) -> dict[str, Path]:
     return parts if "train" in parts and not (root / "train_gt").is_dir() else {}
 
 
+def in_part(sample: Sample, dataset: str, part: str) -> Sample:
+    """A video may span the parts of a user's folder, but two stills of one name are unrelated."""
+    owner = dataset if VIDEO_MARK in sample.name else f"{dataset}-{part}"
+    return replace(sample, dataset=dataset, video=video_of(owner, sample.name))
+
+
 def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
     """A user's folder: its own parts where it has them, else a test part drawn by video."""
-    dataset = root.resolve().name
-    parts: dict[str, Samples] = {}
+    parts = {
+        part: [in_part(sample, root.resolve().name, part) for sample in find_pairs(folder)]
+        for part, folder in own_parts(root).items()
+    }
     try:
-        for part, folder in own_parts(root).items():
-            # A video may span parts, but two stills of one name in two parts are unrelated.
-            parts[part] = [
-                replace(s, video=video_of(dataset, s.name)) if VIDEO_MARK in s.name else s
-                for s in _named(find_pairs(folder, f"{dataset}-{part}"), dataset)
-            ]
         train = parts.get("train") or find_pairs(root)
-    except PolyplabError as error:
-        if "no pairs found" not in str(error) or own_parts(root):
-            raise
-        raise PolyplabError(f"{error}, or the benchmarks; {benchmarks.HOW_TO_GET}") from None
+    except NoPairsError as error:
+        raise PolyplabError(f"{error}, or the benchmarks: {benchmarks.HOW_TO_GET}") from None
     if "test" not in parts:
         train, parts["test"] = _carve(train, TEST_SHARE, seed, "test")
     return train, parts.get("val", []), parts["test"]
@@ -240,8 +242,11 @@ def save_split(split: Split, path: str | Path) -> None:
 
 def read_split(path: str | Path) -> Split:
     """Read back what `save_split` wrote."""
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        rows = [[cell.removeprefix("'") for cell in row] for row in csv.reader(file) if any(row)]
+    try:
+        with Path(path).open(encoding="utf-8-sig", newline="") as file:
+            rows = [[c.removeprefix("'") for c in row] for row in csv.reader(file) if any(row)]
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise PolyplabError(f"{path}: cannot be read as UTF-8 CSV: {error}") from None
     if len(rows) < 2 or tuple(rows[0]) != _COLUMNS:
         raise PolyplabError(f"{path}: not a split; expected the columns {','.join(_COLUMNS)}")
     parts: dict[str, Samples] = {"train": [], "val": [], "test": [], "absent": []}

@@ -1,0 +1,228 @@
+"""What is in the data, what is wrong with it, and what leaks from one part into another."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from polyplab.data import benchmarks, splits
+from polyplab.data.io import read_image, read_mask
+from polyplab.data.pairs import Sample, subfolders, survey
+from polyplab.data.similarity import signature, similar_pairs
+from polyplab.errors import PolyplabError
+
+_KEY = ["part", "dataset", "name"]
+_FRAME_COLUMNS = [*_KEY, "video", "width", "height", "polyp_share", "image", "mask"]
+_PARTS = ("train", "val", "test", "all")
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Five tables. A "set" is a part (train, val, test or all) of one data set."""
+
+    summary: pd.DataFrame  # a row per set
+    frames: pd.DataFrame  # a row per readable pair, with its size and polyp share
+    problems: pd.DataFrame  # severity ("error" or "note"), kind, and a message naming the path
+    duplicates: pd.DataFrame  # a row per two frames that are identical or look alike
+    leaks: pd.DataFrame  # how many frames of a set are also in another, by pixels and by video
+    synthetic: bool
+
+    @property
+    def errors(self) -> int:
+        return int((self.problems["severity"] == "error").sum())
+
+
+@dataclass
+class _Found:
+    samples: list[tuple[str, Sample]] = field(default_factory=list)
+    problems: list[tuple[str, str, str]] = field(default_factory=list)
+
+    def add(self, part: str, samples: list[Sample]) -> None:
+        self.samples += [(part, sample) for sample in samples]
+
+    def survey(self, folder: Path) -> list[Sample]:
+        """A folder's pairs. Its unpaired files become problems."""
+        samples, frames, masks = survey(folder)
+        self.problems += [("error", "unpaired", f"{path}: no mask") for path in frames]
+        self.problems += [("error", "unpaired", f"{path}: no frame") for path in masks]
+        return samples
+
+
+def audit(source: splits.Split | str | Path, progress: bool = False) -> Audit:
+    """Read every frame and mask of a split or a folder, and compare each frame with all others."""
+    if not isinstance(source, splits.Split) and (Path(source) / splits.SYNTHETIC_MARKER).is_file():
+        source = splits.make_split("pranet", source)
+    found = _in_split(source) if isinstance(source, splits.Split) else _in_folder(Path(source))
+    found.samples.sort(key=lambda item: _PARTS.index(item[0]))
+    rows = []
+    with ThreadPoolExecutor(4) as pool:
+        work = pool.map(lambda item: _inspect(*item), found.samples)
+        for row, problems in tqdm(
+            work, "Reading", len(found.samples), leave=False, disable=None if progress else True
+        ):
+            rows += [row] if row else []
+            found.problems += problems
+    frames = pd.DataFrame(rows, columns=_FRAME_COLUMNS)
+    duplicates = _duplicates(rows)
+    problems = pd.DataFrame(sorted(set(found.problems)), columns=["severity", "kind", "message"])
+    synthetic = isinstance(source, splits.Split) and source.synthetic
+    return Audit(
+        _summary(frames), frames, problems, duplicates, _leaks(frames, duplicates), synthetic
+    )
+
+
+def _in_split(split: splits.Split) -> _Found:
+    found = _Found(problems=[("note", "absent", f"{name}: not found") for name in split.absent])
+    found.add("train", split.train)
+    found.add("val", split.val)
+    for samples in split.test.values():
+        found.add("test", samples)
+    return found
+
+
+def _in_folder(root: Path) -> _Found:
+    if benchmarks.folders(root):
+        return _in_benchmarks(root)
+    found = _Found()
+    parts = splits.own_parts(root)
+    for part, folder in parts.items():
+        samples = found.survey(folder)
+        found.add(part, [splits.in_part(s, root.resolve().name, part) for s in samples])
+    if not parts:
+        found.add("all", found.survey(root))
+    return found
+
+
+def _in_benchmarks(root: Path) -> _Found:
+    """PraNet's parts of whatever is there. A folder with faults is checked whole, as "all"."""
+    found = _Found()
+    folders = benchmarks.folders(root)
+    for name in benchmarks.TEST_SETS:
+        for part, load in (("train", benchmarks.training_set), ("test", benchmarks.test_set)):
+            try:
+                found.add(part, samples := load(name, root))
+            except PolyplabError as error:
+                found.problems.append(("error", "incomplete", str(error)))
+                continue
+            expected = part == "test" or name in benchmarks.TRAINING_SETS
+            if expected and not samples and folders[0][1] != root:
+                found.problems.append(("note", "absent", f"{name}: no {part} frames found"))
+    used = {folder for _, sample in found.samples for folder in sample.image.parents}
+    for _, folder in folders:
+        if folder not in used:
+            _check_whole(found, folder)
+    checked = {above for _, folder in folders for above in (folder, *folder.parents)}
+    for folder in subfolders(root) if folders[0][1] != root else []:
+        if folder not in checked:
+            found.problems.append(("note", "not checked", f"{folder}: not one of the benchmarks"))
+    return found
+
+
+def _check_whole(found: _Found, folder: Path) -> None:
+    try:
+        found.add("all", found.survey(folder))
+    except PolyplabError as error:
+        found.problems.append(("error", "incomplete", str(error)))
+
+
+def _inspect(part: str, sample: Sample) -> tuple[dict[str, Any], list[tuple[str, str, str]]]:
+    """A pair's row, which is empty if a file is unreadable, and its problems."""
+    arrays, problems = [], []
+    for read, path in ((read_image, sample.image), (read_mask, sample.mask)):
+        try:
+            arrays.append(read(path))
+        except PolyplabError as error:
+            problems.append(("error", "unreadable", str(error)))
+    if problems:
+        return {}, problems
+    image, mask = arrays
+    height, width = image.shape[:2]
+    if mask.shape != (height, width):
+        sizes = f"{mask.shape[1]}x{mask.shape[0]}, but its frame is {width}x{height}"
+        problems.append(("error", "size", f"{sample.mask}: {sizes}"))
+    if not mask.any():
+        problems.append(("note", "empty mask", f"{sample.mask}: marks no polyp"))
+    elif np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.9:
+        problems.append(("note", "inverted?", f"{sample.mask}: marks the frame's border as polyp"))
+    row = {"part": part, **vars(sample), "width": width, "height": height}
+    row["polyp_share"] = np.count_nonzero(mask) / mask.size
+    row["digest"], row["signature"] = hashlib.sha256(image.data).digest(), signature(image)
+    return row, problems
+
+
+def _summary(frames: pd.DataFrame) -> pd.DataFrame:
+    sizes = frames["width"].astype(str) + "x" + frames["height"].astype(str)
+    sets = frames.assign(size=sizes).groupby(["part", "dataset"], sort=False)
+    return sets.agg(
+        frames=("name", "size"),
+        videos=("video", "nunique"),
+        sizes=("size", "nunique"),
+        usual_size=("size", lambda size: size.mode().iloc[0]),
+        median_polyp_share=("polyp_share", "median"),
+        empty_masks=("polyp_share", lambda share: int((share == 0).sum())),
+    ).reset_index()
+
+
+def _duplicates(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """The later frame comes first, so a test frame stands beside its "other" in training."""
+    alike = {(i, j): score for i, j, score in similar_pairs([row["signature"] for row in rows])}
+    first: dict[bytes, int] = {}
+    for j, row in enumerate(rows):  # blank frames have no signature, yet can be identical
+        if (i := first.setdefault(row["digest"], j)) != j:
+            alike[i, j] = 1.0
+    table = []
+    for (i, j), score in sorted(alike.items(), key=lambda item: -item[1]):
+        one, other = ([rows[k][column] for column in _KEY] for k in (j, i))
+        identical = rows[i]["digest"] == rows[j]["digest"]
+        same_video = rows[i]["video"] == rows[j]["video"]
+        table.append([*one, *other, round(score, 3), identical, same_video, one[:2] != other[:2]])
+    flags = ["identical", "same_video", "across_sets"]
+    columns = [*_KEY, *(f"other_{column}" for column in _KEY), "similarity", *flags]
+    return pd.DataFrame(table, columns=columns).astype(dict.fromkeys(flags, bool))
+
+
+def _leaks(frames: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
+    """Count a set's frames that have a copy, a look-alike, or a frame of their video in another."""
+    sets = dict(list(frames.groupby(["part", "dataset"], sort=False)))
+    names = ["part", "dataset", "other_part", "other_dataset"]
+    shared = dict(list(duplicates.groupby(names)))
+    table = []
+    for other, one in combinations(sets, 2):
+        alike = shared.get((*one, *other), duplicates.iloc[:0])
+        counts = [
+            alike.loc[alike["identical"], "name"].nunique(),
+            alike["name"].nunique(),
+            int(sets[one]["video"].isin(sets[other]["video"]).sum()),
+        ]
+        if any(counts):
+            table.append([*one, *other, len(sets[one]), *counts])
+    return pd.DataFrame(table, columns=[*names, "frames", "identical", "alike", "same_video"])
+
+
+def report(result: Audit, limit: int = 20) -> str:
+    """The audit as text for a terminal, with at most `limit` lines for each kind of problem."""
+    lines = ["Synthetic data.", ""] if result.synthetic else []
+    if len(result.summary):
+        lines += [result.summary.to_string(index=False, float_format="{:.3f}".format), ""]
+    for leak in result.leaks.to_dict("records"):
+        lines.append(
+            "leak: of the {frames} frames of {dataset} ({part}), {identical} are identical to a "
+            "frame of {other_dataset} ({other_part}), {alike} look like one, and {same_video} "
+            "share a video with one".format_map(leak)
+        )
+    within = result.duplicates[~result.duplicates["across_sets"]]
+    lines.append(
+        f"within sets: {within['identical'].sum()} pair(s) of identical frames, and "
+        f"{(~within['identical'] & ~within['same_video']).sum()} more that look alike "
+        "but are not known to share a video"
+    )
+    for (severity, kind), group in result.problems.groupby(["severity", "kind"]):
+        lines += [f"{severity}: {kind}: {message}" for message in group["message"][:limit]]
+        lines += [f"{severity}: {kind}: and {len(group) - limit} more"] * (len(group) > limit)
+    return "\n".join(lines)

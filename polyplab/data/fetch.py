@@ -1,0 +1,123 @@
+"""Downloading the benchmarks. A data set appears in the data folder whole, or not at all."""
+
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import gdown
+import pooch
+
+from polyplab.data.catalog import canonical
+from polyplab.data.pairs import subfolders
+from polyplab.errors import PolyplabError
+from polyplab.files import atomic
+
+TERMS = (
+    "These data sets are for research and education only. Do not redistribute them, and cite "
+    "their authors. The publishers' own terms apply."
+)
+_MAX_UNPACKED = 5 * 2**30  # bytes; each archive is under half a gigabyte of compressed images
+
+
+@dataclass(frozen=True)
+class Archive:
+    folder: str  # what it unpacks to, inside the data folder
+    url: str
+    credit: str
+    size: int | None = None
+    sha256: str | None = None
+    drive: bool = False  # Google Drive asks for a confirmation, which gdown gives
+
+
+ARCHIVES = {
+    "pranet-train": Archive(
+        "TrainDataset",
+        "https://drive.google.com/uc?id=1YiGHLw4iTvKdvbT6MgwO9zcCv8zJ_Bnb",
+        "Kvasir-SEG (Jha et al. 2020) and CVC-ClinicDB (Bernal et al. 2015), "
+        "packed by Fan et al. 2020",
+        size=418_892_179,
+        drive=True,
+    ),
+    "pranet-test": Archive(
+        "TestDataset",
+        "https://drive.google.com/uc?id=1Y2z7FD5p5y31vkZwQQomXFRB0HutHyao",
+        "Kvasir-SEG (Jha et al. 2020), CVC-ClinicDB (Bernal et al. 2015), CVC-ColonDB and CVC-300 "
+        "(Bernal et al. 2012) and ETIS (Silva et al. 2014), packed by Fan et al. 2020",
+        size=343_133_116,
+        drive=True,
+    ),
+    "kvasir-seg": Archive(
+        "Kvasir-SEG",
+        "https://datasets.simula.no/downloads/kvasir-seg.zip",
+        "Kvasir-SEG (Jha et al. 2020)",
+        sha256="03b30e21d584e04facf49397a2576738fd626815771afbbf788f74a7153478f7",
+    ),
+}
+_BOTH = ("pranet-train", "pranet-test")
+
+
+def archives_for(name: str) -> list[Archive]:
+    """The archives that hold `name`: "pranet", one of ARCHIVES, or a benchmark."""
+    holders = {"pranet": _BOTH, "CVC-ClinicDB": _BOTH, "Kvasir": ("kvasir-seg",)}
+    benchmark = canonical(name)
+    keys = holders.get(benchmark or name.lower(), ("pranet-test" if benchmark else name.lower(),))
+    if keys[0] not in ARCHIVES:
+        choices = ", ".join(["pranet", *ARCHIVES])
+        raise PolyplabError(f"nothing to fetch as {name!r}; choose from {choices}, or a benchmark")
+    return [ARCHIVES[key] for key in keys]
+
+
+def fetch(name: str, root: Path, say: Callable[[str], None] = print) -> list[Path]:
+    """Put the archives that hold `name` into `root`, leaving alone those already there."""
+    archives = archives_for(name)
+    say(TERMS)
+    for archive in archives:
+        target = root / archive.folder
+        if target.is_dir() and any(target.iterdir()):
+            say(f"{target} is already there.")
+            continue
+        say(f"Fetching {target}: {archive.credit}.")
+        try:
+            _install(archive, target)
+        except Exception as error:  # gdown, requests and zipfile share no base class
+            raise PolyplabError(
+                f"could not fetch {archive.folder}: {' '.join(str(error).split())[:300]}. To place "
+                f"it by hand, download {archive.url} in a browser and unpack it as {target}"
+            ) from error
+    return [root / archive.folder for archive in archives]
+
+
+def _install(archive: Archive, target: Path) -> None:
+    with atomic(target) as draft:
+        packed, unpacked = draft.with_name("download.zip"), draft.with_name("unpacked")
+        if archive.drive:
+            gdown.download(archive.url, str(packed), use_cookies=False)
+        else:
+            pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(archive.url, packed, None)
+        _verify(archive, packed)
+        _unpack(packed, unpacked)
+        inner = subfolders(unpacked)
+        (inner[0] if len(inner) == 1 else unpacked).rename(draft)
+        if target.is_dir():
+            target.rmdir()  # it is empty, and Windows would not replace it
+
+
+def _verify(archive: Archive, packed: Path) -> None:
+    with packed.open("rb") as file:
+        if file.read(512).lstrip().startswith(b"<"):
+            raise ValueError("the server sent a web page, probably about its download quota")
+    if archive.size and (size := packed.stat().st_size) != archive.size:
+        raise ValueError(f"received {size:,} bytes, not {archive.size:,}")
+    if archive.sha256 and pooch.file_hash(str(packed)) != archive.sha256:
+        raise ValueError("its SHA-256 checksum is not the expected one")
+
+
+def _unpack(packed: Path, folder: Path) -> None:
+    with zipfile.ZipFile(packed) as file:
+        for member in file.namelist():
+            if not (folder / member).resolve().is_relative_to(folder.resolve()):
+                raise ValueError(f"the archive would write outside its folder ({member})")
+        if sum(member.file_size for member in file.infolist()) > _MAX_UNPACKED:
+            raise ValueError("the archive unpacks to far more than the data set's size")
+        file.extractall(folder)
