@@ -1,5 +1,6 @@
 """CSV files whose text stays text, in pandas and in a spreadsheet."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import pandas as pd
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 
-# A spreadsheet runs "=x" and rewrites "001", "1e5" or "3-4". A plain "14" comes back as it was.
-_UNSAFE = r"^(?![1-9][0-9]{0,10}$)([^A-Za-z])"
+# A spreadsheet runs "=x" and rewrites "001", "1e5" or "mar-3". A plain "14" comes back as it was.
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_UNSAFE = rf"(?i)^(?![1-9][0-9]{{0,10}}$)([^a-z]|(?:true|false|(?:{_MONTHS})[a-z]*[-/ ]?\d+)$)"
 
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int) -> None:
@@ -19,7 +21,8 @@ def write_csv(frame: pd.DataFrame, path: Path, decimals: int) -> None:
         for name in frame.columns
         if pd.api.types.is_string_dtype(frame[name])
     }
-    write_text(path, frame.assign(**text).round(decimals).to_csv(index=False, lineterminator="\n"))
+    frame = frame.assign(**text).round(decimals)
+    write_text(path, frame.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC))
 
 
 def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:

@@ -66,7 +66,9 @@ class Evaluation:
         """A copy under another `method` or `kind`."""
         if labels.keys() - {"method", "kind"}:
             raise PolyplabError("only method and kind can be relabelled")
-        check_kind(labels.get("kind", "yours"))
+        check_kind(kind := labels.get("kind", "synthetic"))
+        if kind != "synthetic" and (self.scores["kind"] == "synthetic").any():
+            raise PolyplabError(f"synthetic scores cannot be relabelled as {kind}")
         scores, curves = self.scores.assign(**labels), self.curves.assign(**labels)
         return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
 
@@ -99,6 +101,8 @@ class Evaluation:
         )
         if len(scores) != rows or len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
             raise PolyplabError(f"{folder}: rows were added to or lost from its CSV files")
+        for kind in scores["kind"].unique():
+            check_kind(kind)
         return cls(scores, curves, metadata)
 
 

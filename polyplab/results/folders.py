@@ -8,6 +8,7 @@ from pathlib import Path
 from polyplab.data.benchmarks import TEST_SETS, canonical, data_root, test_set, video_of
 from polyplab.data.names import some, squash
 from polyplab.data.pairs import Sample, find_masks, list_images, subfolders
+from polyplab.data.splits import SYNTHETIC_MARKER
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation, check_kind
 from polyplab.results.scoring import Truth, score_set
@@ -28,6 +29,7 @@ def score(
     """Score `folder/<dataset>/<name>.png` against each test set that has samples.
 
     A missing map, or a missing folder of them, is an error unless `subset` is true.
+    Scores on phantoms are always of the kind "synthetic".
     """
     jobs, notes = [], []
     for dataset, samples in test_sets.items():
@@ -135,6 +137,9 @@ def _score_method(
     notes: list[str],
 ) -> Evaluation:
     check_kind(kind)
+    above_masks = [folder for *_, truths in jobs for folder in truths[0].mask.absolute().parents]
+    if any((folder / SYNTHETIC_MARKER).is_file() for folder in above_masks):
+        kind = "synthetic"
     joined = Evaluation.concat(
         score_set(folder, truths, method, kind, dataset, subset) for folder, dataset, truths in jobs
     )

@@ -81,11 +81,13 @@ def paper_table(name: str, scores: pd.DataFrame | None = None, *, digits: int = 
     """One of PAPER_TABLES, with the measured rows of `scores` below the published ones."""
     if name not in PAPER_TABLES:
         raise PolyplabError(f"no paper table {name!r}; choose from {', '.join(PAPER_TABLES)}")
-    frame, notes = published(name), []
+    frame = published(name)
+    notes = _remarks(name, frame)
     datasets = list(frame["dataset"].unique())
     metrics = [column for column in frame.columns if column in HEADINGS]
     if scores is not None:
-        measured, notes = _measured(summarise(scores), datasets)
+        measured, more = _measured(summarise(scores), datasets)
+        notes += more
         frame = pd.concat([frame, measured], ignore_index=True)
     frame = _ordered(frame, ["kind"])
     rows = pd.MultiIndex.from_frame(frame[["kind", "method"]].drop_duplicates())
@@ -94,6 +96,15 @@ def paper_table(name: str, scores: pd.DataFrame | None = None, *, digits: int = 
         for part in _cells(frame, metrics, digits)
     )
     return Table(frame, cells, best, f"Published rows: {citation(name)}.", tuple(notes))
+
+
+def _remarks(name: str, rows: pd.DataFrame) -> list[str]:
+    """What a reader must know about the published rows."""
+    if name == "eunet-4":
+        return ["Measured accuracy is taken at 0.5, whereas Pra-Net's row matches 1 - MAE."]
+    methods = rows.drop_duplicates("method")
+    sources = "; ".join(methods["method"] + " (" + methods["source"] + ")")
+    return [f"Sources: {sources}."] if methods["source"].nunique() > 1 else []
 
 
 def _measured(summary: pd.DataFrame, datasets: list[str]) -> tuple[pd.DataFrame, list[str]]:

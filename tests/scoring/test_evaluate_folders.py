@@ -1,0 +1,193 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scoring_files import CVC_300, samples, square, write_squares
+
+from polyplab.cli import main
+from polyplab.data.io import write_png
+from polyplab.data.splits import SYNTHETIC_MARKER
+from polyplab.errors import PolyplabError
+from polyplab.results import Evaluation, evaluate, score, summarise
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    root = tmp_path_factory.mktemp("study")
+    samples(root / "data" / "TestDataset", "CVC-300", CVC_300)
+    samples(root / "data", "ward", ["a", "b"])
+    for method, shift in (("near", 1), ("far", 4)):
+        write_squares(root / "tree" / method / "cvc300", CVC_300, shift)
+        write_squares(root / "tree" / method / "ward", ["a", "b"], shift)
+    write_squares(root / "tree" / "far" / "ETIS-LaribPolypDB", ["1"])
+    write_squares(root / "tree", ["teaser"])
+    return root
+
+
+@pytest.fixture
+def pair(tmp_path):
+    names = ["1", "2", "10"]
+    return write_squares(tmp_path / "net", names, 2), write_squares(tmp_path / "truth", names)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command; give its output, or its one-line error."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["polyplab", "evaluate", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr().out
+        assert not (stop.value.code and printed)
+        return stop.value.code or printed
+
+    return run
+
+
+def dice_of(evaluation):
+    rows = summarise(evaluation.scores).itertuples()
+    return {(row.method, row.dataset): (row.n, round(row.dice, 6)) for row in rows}
+
+
+def test_a_tree_of_methods_and_test_sets(study):
+    evaluation = evaluate(study / "tree", study / "data")
+    assert dice_of(evaluation) == {
+        ("far", "CVC-300"): (60, 0.6),
+        ("far", "ward"): (2, 0.6),
+        ("near", "CVC-300"): (60, 0.9),
+        ("near", "ward"): (2, 0.9),
+    }
+    assert evaluation.notes == ["far on ETIS-LaribPolypDB: not measured, as there are no masks."]
+    assert evaluation.scores.query("dataset == 'CVC-300'")["video"].nunique() == 3
+    assert len(evaluation.curves) == 4 * 256
+
+
+@pytest.mark.parametrize(
+    ("predictions", "masks"),
+    [
+        ("tree/near/cvc300", "data/TestDataset/CVC-300/masks"),
+        ("tree/near/cvc300", "data/TestDataset/CVC-300"),
+        ("tree/near/cvc300", "data"),
+        ("tree/near/cvc300", "CVC-300"),
+        ("tree/near/cvc300", None),
+        ("tree/near", "cvc-300"),
+    ],
+)
+def test_every_way_to_name_the_masks(study, monkeypatch, predictions, masks):
+    monkeypatch.chdir(study)
+    assert dice_of(evaluate(predictions, masks, data="data")) == {("near", "CVC-300"): (60, 0.9)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere", "data"], "nowhere: no such folder"),
+        (["tree/near/ward", "nowhere"], "nowhere: no such folder"),
+        (["tree/near/ward", "nowhere/Kvasir"], "nowhere/Kvasir: no such folder"),
+        (["tree/near/ward"], "against which masks"),
+        (["tree/near/ward", "ETIS"], "ETIS is not there"),
+        (["tree/near/ward", "CVC-300", "--subset"], "no map (a, b) is named like any of the 60"),
+        (["tree/near", "data/ward"], "none of its folders (cvc300, ward)"),
+        (["tree", "data", "--name", "x"], "2 methods"),
+        (["tree", "data", "--plots"], "--plots needs --out"),
+        (["tree", "data", "--out", "tree/near/ward"], "lies inside the input"),
+        (["tree/near/ward", "data/ward", "--out", "data/ward/masks"], "lies inside the input"),
+    ],
+)
+def test_a_wrong_command_gets_one_clear_line(study, monkeypatch, cli, arguments, message):
+    monkeypatch.chdir(study)
+    error = cli(*arguments)
+    assert error.startswith("error: ") and message in error and "\n" not in error
+
+
+def test_an_empty_folder_and_a_cut_off_file_are_named(pair, tmp_path, cli):
+    maps, masks = pair
+    (tmp_path / "empty").mkdir()
+    assert "empty: no prediction maps" in cli(tmp_path / "empty", masks)
+    (maps / "2.png").write_bytes((maps / "2.png").read_bytes()[:60])
+    assert cli(maps, masks).startswith(f"error: {maps / '2.png'}")
+
+
+def test_a_subset_must_be_asked_for_and_shows(pair, cli):
+    (pair[0] / "2.png").rename(pair[0] / "other.png")
+    assert "1 of 3 masks have no prediction (2)" in cli(*pair)
+    printed = cli(*pair, "--subset")
+    assert "2 of 3" in printed and "1 map(s) have no mask (other.png)" in printed
+
+
+def test_maps_of_another_size_are_resized_in_memory_and_counted(pair, cli):
+    write_png(pair[0] / "1.png", np.kron(square(2), np.ones((2, 2), bool)))
+    write_png(pair[0] / "2.png", square(2)[1::2, 1::2])
+    before = {path: path.read_bytes() for folder in pair for path in folder.iterdir()}
+    scores = evaluate(*pair).scores
+    assert list(scores["resized"]) == [True, True, False]
+    assert scores["dice"][0] == pytest.approx(0.8) and scores["dice"][1] > 0.7
+    assert "2 map(s) resized" in cli(*pair)
+    assert before == {path: path.read_bytes() for folder in pair for path in folder.iterdir()}
+
+
+def test_json_is_one_strictly_valid_object(pair, cli):
+    result = json.loads(cli(*pair, "--json"), parse_constant=pytest.fail)
+    assert result.keys() >= {"mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae", "max_e"}
+    assert (result["n"], result["dice"], result["iou"]) == pytest.approx((3, 0.8, 2 / 3))
+    assert result["false_alarms_per_polyp_free_frame"] is None
+    assert result["results"][0]["method"] == "net"
+
+
+def test_polyp_free_frames_are_counted_and_flagged(pair, cli):
+    write_png(pair[1] / "1.png", np.zeros((24, 32), bool))
+    result = json.loads(cli(*pair, "--json"))
+    assert (result["polyp_free"], result["polyps"], result["missed"]) == (1, 2, 0)
+    assert result["false_alarms_per_frame"] == pytest.approx(1 / 3)
+    assert result["false_alarms_per_polyp_free_frame"] == 1
+    assert "1 empty mask(s)" in cli(*pair)
+
+
+def test_out_holds_scores_tables_and_plots(pair, tmp_path, cli):
+    out = tmp_path / "out"
+    printed = cli(*pair, "--out", out, "--plots", "--format", "latex", "--name", "Mine")
+    assert (out / "tables.tex").read_text() == printed
+    assert "| truth | yours | Mine | 3 |" in (out / "tables.md").read_text()
+    assert dice_of(Evaluation.load(out)) == {("Mine", "truth"): (3, 0.8)}
+    assert {path.name for path in out.glob("*.png")} == {"precision_recall.png", "f_measure.png"}
+
+
+def test_the_command_imports_neither_torch_nor_matplotlib(pair):
+    command = [sys.executable, "-X", "importtime", "-m", "polyplab", "evaluate", *pair]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pandas" in imported and not imported & {"torch", "matplotlib"}
+
+
+def test_score_needs_a_folder_for_each_test_set_that_is_present(tmp_path):
+    sets = {name: samples(tmp_path, name, ["a"]) for name in ("one", "two")} | {"ETIS": []}
+    write_squares(tmp_path / "maps" / "one", ["a"], 3)
+    with pytest.raises(PolyplabError, match="no folder of maps for two"):
+        score(tmp_path / "maps", sets, "net")
+    evaluation = score(tmp_path / "maps", sets, "net", "reference", subset=True)
+    assert dice_of(evaluation) == {("net", "one"): (1, 0.7)}
+    assert evaluation.notes == ["net on two: not measured, as there are no maps."]
+    with pytest.raises(PolyplabError, match="not 'published'"):
+        score(tmp_path / "maps", sets, "net", "published", subset=True)
+
+
+@pytest.mark.parametrize(
+    ("names", "dataset", "expected"),
+    [(["14", "21"], "CVC-ClinicDB", 62), (["14", "15"], "CVC-ClinicDB (own split)", 2)],
+)
+def test_other_frames_never_pass_for_a_benchmark(tmp_path, names, dataset, expected):
+    write_squares(tmp_path / "maps" / "ClinicDB", names)
+    sets = {"CVC-ClinicDB": samples(tmp_path, "CVC-ClinicDB", names)}
+    row = score(tmp_path / "maps", sets, "net").scores.iloc[0]
+    assert (row["dataset"], row["expected"]) == (dataset, expected)
+
+
+def test_scores_on_phantoms_are_and_stay_synthetic(pair, tmp_path):
+    (tmp_path / SYNTHETIC_MARKER).touch()
+    evaluation = evaluate(*pair)
+    assert set(evaluation.scores["kind"]) == set(evaluation.curves["kind"]) == {"synthetic"}
+    with pytest.raises(PolyplabError, match="cannot be relabelled"):
+        evaluation.relabel(kind="reference")

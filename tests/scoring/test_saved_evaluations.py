@@ -1,0 +1,83 @@
+import csv
+import math
+
+import pandas as pd
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from scoring_files import write_squares
+
+from polyplab.errors import PolyplabError
+from polyplab.results import Evaluation, evaluate, reference
+from polyplab.results.csv_files import read_csv, write_csv
+
+
+@pytest.fixture
+def evaluation(tmp_path):
+    names = ["001", "14", "NA", "=x", "'q", "1e5", "mar-3", "é, ü"]
+    maps, masks = write_squares(tmp_path / "net", names, 3), write_squares(tmp_path / "007", names)
+    return evaluate(maps, masks).with_metadata(seed=3, recipe={"epochs": 2})
+
+
+def test_round_trip(evaluation, tmp_path):
+    evaluation.save(tmp_path / "saved")
+    loaded = Evaluation.load(tmp_path / "saved")
+    pd.testing.assert_frame_equal(loaded.scores, evaluation.scores, atol=1e-6)
+    pd.testing.assert_frame_equal(loaded.curves, evaluation.curves, atol=1e-5)
+    assert loaded.metadata == evaluation.metadata
+    assert loaded.metadata[0]["recipe"] == {"epochs": 2}
+    with (tmp_path / "saved" / "scores.csv").open(encoding="utf-8", newline="") as file:
+        written = {row["image"] for row in csv.DictReader(file)}
+    assert written == {"'001", "14", "NA", "'=x", "''q", "'1e5", "'mar-3", "'é, ü"}
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=6), min_size=1))
+@example(["a\rb", "\n", '"', " ", "", "nan", "True"])
+def test_any_text_survives_a_csv_file(tmp_path_factory, names):
+    path = tmp_path_factory.getbasetemp() / "names.csv"
+    write_csv(pd.DataFrame({"name": names, "x": 1}), path, decimals=3)
+    assert list(read_csv(path, ["name"], ["x"])["name"]) == names
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("evaluation.json", lambda text: text.replace('"format": 1', '"format": 2'), "format is 2"),
+        ("evaluation.json", lambda text: text[:20], "not a readable evaluation"),
+        ("scores.csv", lambda text: text.replace(",", ";"), "scores.csv: "),
+        ("scores.csv", lambda text: text.replace(",0.7,", ",,", 1), "row 2 has '' for dice"),
+        ("scores.csv", lambda text: text.replace("yours", "mine"), "not 'mine'"),
+        ("scores.csv", lambda text: "\n".join(text.splitlines()[:-1]), "lost"),
+        ("curves.csv", lambda text: "", "cannot be read"),
+    ],
+)
+def test_a_damaged_folder_is_refused(evaluation, tmp_path, file, damage, message):
+    evaluation.save(tmp_path / "saved")
+    path = tmp_path / "saved" / file
+    path.write_text(damage(path.read_text(encoding="utf-8")), encoding="utf-8")
+    with pytest.raises(PolyplabError, match=message):
+        Evaluation.load(tmp_path / "saved")
+
+
+def test_metadata_that_is_not_json_writes_nothing(evaluation, tmp_path):
+    with pytest.raises(PolyplabError, match="not valid JSON"):
+        evaluation.with_metadata(loss=math.nan).save(tmp_path / "saved")
+    assert not (tmp_path / "saved").exists()
+
+
+def test_joining_keeps_every_record_and_refuses_a_repeat(evaluation):
+    joined = evaluation + evaluation.relabel(kind="reference")
+    assert len(joined.scores) == 16
+    assert [record["kind"] for record in joined.metadata] == ["yours", "reference"]
+    with pytest.raises(PolyplabError, match="scored twice"):
+        joined + evaluation
+
+
+def test_reference_scores_load_with_their_provenance():
+    everything = reference()
+    assert set(everything.scores["kind"]) == {"reference"}
+    origins = {record["name"]: record.get("origin") for record in everything.metadata}
+    assert "authors released" in origins["pranet-released"]
+    assert len(reference("su2023-released").scores) == 602
+    with pytest.raises(PolyplabError, match="choose from"):
+        reference("nothing")
