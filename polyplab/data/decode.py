@@ -131,7 +131,7 @@ def _tiff_pixels(page: "TiffPage", kind: str) -> np.ndarray:
         return (2**page.bitspersample - 1) - pixels
     if kind == "PALETTE" and page.colormap is not None:
         palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
-        return palette.T.astype(np.uint8)[pixels.astype(np.intp)]
+        return palette.T.astype(np.uint8)[pixels.astype(np.intp)] if palette.any() else pixels
     if kind == "SEPARATED" and pixels.dtype == np.uint8:
         return np.array(_plain(Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())))
     raise ValueError(f"its colour space is {kind}; save it as RGB or grey")

@@ -27,7 +27,9 @@ def read_mask(path: str | Path) -> np.ndarray:
     colour, alpha, lossy = decode(Path(path))
     if colour.dtype != np.uint8:
         if colour.dtype.kind == "f" and np.array_equal(colour, colour.round()):
-            colour = colour.clip(-1, 65535).astype(np.int32)  # labels, not probabilities
+            colour = (
+                colour.astype(np.float32).clip(-1, 65536).astype(np.int32)
+            )  # labels, not probabilities
         colour = _eight_bit(path, colour, (255, 1023, 4095, 65535))
     if alpha is not None and alpha.dtype != np.uint8:
         alpha = _eight_bit(path, alpha, (255, 65535))

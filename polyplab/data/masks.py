@@ -82,12 +82,12 @@ def _coloured(colour: np.ndarray) -> np.ndarray:
     low, high = int(strength.min()), int(strength.max())
     if high <= NOISE:
         return strength > 0
-    if high - low <= NOISE:
-        if low >= 128 and not (colour.max(axis=(0, 1)) - colour.min(axis=(0, 1)) <= NOISE).all():
-            raise ValueError("it has several colours and no dark or white background")
-        return strength >= 128
     if len(_values(strength)) > 2 * NOISE and _flat(strength).mean() < 0.4:
         raise ValueError("it looks like a photograph; are frames and masks swapped?")
+    if low > 4 * NOISE or high - low <= NOISE:  # nothing stands out from a dark background
+        if any(np.ptp(channel) > NOISE for channel in channels):
+            raise ValueError("it has no dark or white background; save it as 255 on 0")
+        return np.full(strength.shape, low >= 128)
     paints = [value for value in _plateaus(strength) if value > low + 2 * NOISE]
     return strength > (low + min(paints, default=high) + 1) // 2
 

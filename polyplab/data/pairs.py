@@ -106,7 +106,7 @@ def _layout(folder: Path) -> tuple[Files, Files]:
         return _only(folder, "frames", for_frames or twins) or list_images(folder), masks
     if for_frames:
         return _only(folder, "frames", for_frames), {}
-    loose = list_images(folder)
+    loose = (_list_videos if _MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
     if not loose and len(inner) == 1:  # unpacking an archive often adds a level
         return _layout(inner[0])
     return _flat(loose)

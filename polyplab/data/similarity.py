@@ -11,7 +11,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-NEAR = 0.6  # frames of different benchmarks reach 0.55
+NEAR = 0.6  # frames of different benchmarks reach 0.51
 _GRID, _SHIFT = 24, 2
 _BLOCK = 512
 

@@ -221,11 +221,11 @@ def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
 
 
 _COLUMNS = ("split", "synthetic", "part", "dataset", "name", "video", "image", "mask")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
+_UNSAFE = ("=", "+", "-", "@", "\t", "\r", "0", "'")
 
 
 def save_split(split: Split, path: str | Path) -> None:
-    """Write a row per frame. A cell that a spreadsheet would run gets a leading apostrophe."""
+    """Write a row per frame. Cells that a spreadsheet would run or trim start with `'`."""
     tested = [sample for samples in split.test.values() for sample in samples]
     rows = [
         (part, s.dataset, s.name, s.video, str(s.image), str(s.mask))
@@ -237,7 +237,7 @@ def save_split(split: Split, path: str | Path) -> None:
         writer.writerow(_COLUMNS)
         for row in rows:
             cells = (split.name, str(split.synthetic), *row)
-            writer.writerow("'" + cell if cell.startswith(_FORMULA) else cell for cell in cells)
+            writer.writerow("'" + cell if cell.startswith(_UNSAFE) else cell for cell in cells)
 
 
 def read_split(path: str | Path) -> Split:

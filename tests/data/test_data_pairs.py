@@ -103,6 +103,7 @@ def test_videos_come_from_subfolders_or_names(touch):
     video = {sample.name: sample.video for sample in find_pairs(root)}
     assert video["a__1"] == video["a__2"] != video["b__1"] == video["b__2"]
     assert len(set(video.values())) == 4
+    assert find_masks(root / "masks").keys() == video.keys()
 
 
 @pytest.mark.parametrize(
