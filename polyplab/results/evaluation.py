@@ -73,17 +73,14 @@ class Evaluation:
         return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
 
     def save(self, folder: str | Path) -> None:
-        """Write `scores.csv`, `curves.csv` and, last, `evaluation.json`."""
+        """Write `scores.csv`, `curves.csv` and, last, `evaluation.json`, where NaN becomes null."""
         index = Path(folder, "evaluation.json")
         content = {"format": FORMAT, "rows": len(self.scores), "metadata": self.metadata}
-        try:
-            text = json.dumps(content, indent=2, allow_nan=False, default=str)
-        except ValueError as error:
-            raise PolyplabError(f"{index}: the metadata is not valid JSON: {error}") from None
+        valid = json.loads(json.dumps(content, default=str), parse_constant=lambda _: None)
         index.unlink(missing_ok=True)  # an interrupted save must not pass for a whole one
         write_csv(self.scores, index.with_name("scores.csv"), decimals=6)
         write_csv(self.curves, index.with_name("curves.csv"), decimals=5)
-        write_text(index, text + "\n")
+        write_text(index, json.dumps(valid, indent=2) + "\n")
 
     @classmethod
     def load(cls, folder: str | Path) -> "Evaluation":
@@ -100,12 +97,12 @@ class Evaluation:
             index.with_name("curves.csv"), KEYS, ["n", "expected", "threshold", *CURVES]
         )
         if len(scores) != rows or len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
-            raise PolyplabError(f"{folder}: rows were added to or lost from its CSV files")
+            raise PolyplabError(f"{folder}: its CSV files have lost, gained or relabelled rows")
         for kind in scores["kind"].unique():
-            check_kind(kind)
+            check_kind(kind, f"{folder}: ")
         return cls(scores, curves, metadata)
 
 
-def check_kind(kind: str) -> None:
+def check_kind(kind: str, where: str = "") -> None:
     if kind not in KINDS[1:]:
-        raise PolyplabError(f"the kind of measured scores is one of {KINDS[1:]}, not {kind!r}")
+        raise PolyplabError(f"{where}the kind of scores is one of {KINDS[1:]}, not {kind!r}")

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from polyplab.data.benchmarks import TEST_SETS
 from polyplab.errors import PolyplabError
-from polyplab.results.evaluation import KEYS, LABELS
+from polyplab.results.evaluation import KEYS, KINDS, LABELS
 
 MEANS = [
     *("mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae"),
@@ -62,6 +63,13 @@ def dice_definitions(scores: pd.DataFrame) -> pd.DataFrame:
         tp, fp, fn = (frame.pop(name + suffix) for name in ("tp", "fp", "fn"))
         frame[f"pooled_dice{suffix}"] = (2 * tp / (2 * tp + fp + fn)).fillna(1.0)
     return frame
+
+
+def in_usual_order(frame: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Kinds and benchmarks in their usual order, and everything else as it came."""
+    usual = dict.fromkeys([*KINDS, *TEST_SETS, *frame["dataset"]])
+    rank = {label: place for place, label in enumerate(usual)}
+    return frame.sort_values(by, key=lambda c: c.map(rank), kind="stable", ignore_index=True)
 
 
 def _aggregate(scores: pd.DataFrame, **columns: tuple[str, str]) -> pd.DataFrame:

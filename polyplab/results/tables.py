@@ -6,9 +6,8 @@ import pandas as pd
 
 from polyplab.data.benchmarks import TEST_SETS
 from polyplab.errors import PolyplabError
-from polyplab.results.evaluation import KINDS
 from polyplab.results.shipped import citation, published
-from polyplab.results.summary import dice_definitions, summarise
+from polyplab.results.summary import dice_definitions, in_usual_order, summarise
 from polyplab.results.table import Table
 
 BENCHMARK = {
@@ -61,14 +60,14 @@ def summary_table(
     """A row per data set, kind and method. `metrics` come from BENCHMARK, THRESHOLD, DETECTION."""
     for name in set(metrics) - (set(HEADINGS) - {"n"}):
         raise PolyplabError(f"no metric {name!r}; choose from {', '.join(list(HEADINGS)[1:])}")
-    frame = _ordered(summarise(scores), ["dataset", "kind"])
+    frame = in_usual_order(summarise(scores), ["dataset", "kind"])
     cells, best = (part.rename(columns=HEADINGS) for part in _cells(frame, list(metrics), digits))
     return Table(frame, cells, best, caption, _notes(frame))
 
 
 def dice_table(scores: pd.DataFrame, *, digits: int = 3) -> Table:
     """The same maps under eight definitions of Dice."""
-    frame = _ordered(dice_definitions(scores), ["dataset", "kind"])
+    frame = in_usual_order(dice_definitions(scores), ["dataset", "kind"])
     cells, _ = _cells(frame, list(DICE), digits)
     cells.columns = pd.MultiIndex.from_tuples([("", "n"), *DICE.values()])
     caption = (
@@ -89,7 +88,7 @@ def paper_table(name: str, scores: pd.DataFrame | None = None, *, digits: int = 
         measured, more = _measured(summarise(scores), datasets)
         notes += more
         frame = pd.concat([frame, measured], ignore_index=True)
-    frame = _ordered(frame, ["kind"])
+    frame = in_usual_order(frame, ["kind"])
     rows = pd.MultiIndex.from_frame(frame[["kind", "method"]].drop_duplicates())
     cells, best = (
         pd.concat({d: part.rename(columns=HEADINGS).loc[d].reindex(rows) for d in datasets}, axis=1)
@@ -122,13 +121,6 @@ def _measured(summary: pd.DataFrame, datasets: list[str]) -> tuple[pd.DataFrame,
     if left_out := list(summary.loc[summary["kind"] == "synthetic", "method"].unique()):
         notes += [f"Scores on phantoms belong to no test set here: {', '.join(left_out)}."]
     return measured, notes
-
-
-def _ordered(frame: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Kinds and benchmarks in their usual order, and everything else as it came."""
-    usual = dict.fromkeys([*KINDS, *TEST_SETS, *frame["dataset"]])
-    rank = {label: place for place, label in enumerate(usual)}
-    return frame.sort_values(by, key=lambda c: c.map(rank), kind="stable", ignore_index=True)
 
 
 def _cells(frame: pd.DataFrame, metrics: list[str], digits: int) -> tuple[pd.DataFrame, ...]:

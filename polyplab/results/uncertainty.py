@@ -5,7 +5,7 @@ import pandas as pd
 from polyplab.errors import PolyplabError
 from polyplab.metrics.statistics import bootstrap_interval, sign_flip_p
 from polyplab.results.evaluation import KEYS
-from polyplab.results.summary import checked
+from polyplab.results.summary import checked, in_usual_order
 
 Method = str | tuple[str, str]  # a name, or (name, kind) where the name alone is ambiguous
 
@@ -14,11 +14,11 @@ def intervals(
     scores: pd.DataFrame, metric: str = "mdice", *, level: float = 0.95, seed: int = 0
 ) -> pd.DataFrame:
     """The `mean` of a metric, from `low` to `high`, for each method, kind and data set."""
-    groups = checked(scores, [metric]).sort_values("image").groupby(KEYS)
-    keys = scores[KEYS].drop_duplicates().itertuples(index=False, name=None)
+    scores = in_usual_order(checked(scores, [metric]), ["dataset", "kind"])
     return pd.DataFrame(
-        dict(zip(KEYS, key, strict=True)) | _estimate(groups.get_group(key), metric, level, seed)
-        for key in keys
+        dict(zip(KEYS, key, strict=True))
+        | _estimate(rows.sort_values("image"), metric, level, seed)
+        for key, rows in scores.groupby(KEYS, sort=False)
     )
 
 
@@ -35,7 +35,7 @@ def compare(
 
     `real` says that the interval excludes 0 and that `p` is below 1 - `level`.
     """
-    checked(scores, [metric])
+    scores = in_usual_order(checked(scores, [metric]), ["dataset"])
     paired = _of(scores, a).merge(_of(scores, b), on=["dataset", "image"], suffixes=("", "_b"))
     if paired.empty:
         raise PolyplabError(f"{a} and {b} were scored on no common image")

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from polyplab.errors import PolyplabError
 from polyplab.metrics.overlap import F_BETA2
-from polyplab.viz.style import colours, new_figure, save
+from polyplab.results.summary import in_usual_order
+from polyplab.viz.style import colours, new_figure, plain, save
 
 LINES = {"reference": "--", "yours": "-", "synthetic": ":"}
 F_COLUMNS = {1: "dice", F_BETA2: "f_measure"}
@@ -32,7 +33,7 @@ def save_curves(curves: pd.DataFrame, folder: Path) -> None:
 def _panels(curves: pd.DataFrame, x: str, y: str, y_label: str) -> Figure:
     if curves.empty:
         raise PolyplabError("there are no curves to draw")
-    datasets = curves.groupby("dataset", sort=False)
+    datasets = in_usual_order(curves, ["dataset"]).groupby("dataset", sort=False)
     synthetic = bool((curves["kind"] == "synthetic").any())
     columns = datasets.ngroups if datasets.ngroups <= 4 else 3
     rows = -(-datasets.ngroups // columns)
@@ -44,10 +45,9 @@ def _panels(curves: pd.DataFrame, x: str, y: str, y_label: str) -> Figure:
             first = curve.iloc[0]
             style = {"color": colour[first["method"]], "linestyle": LINES[first["kind"]]}
             (lines[_label(first)],) = ax.plot(curve[x], curve[y], **style)
-        ax.set_title(str(dataset), parse_math=False)
-        ax.set(xlabel=x.capitalize(), xlim=(0, 1.02), ylim=(0, 1.02))
-        for text in ax.legend(lines.values(), lines, loc="lower center", fontsize="x-small").texts:
-            text.set_parse_math(False)
+        ax.set(title=plain(str(dataset)), xlabel=x.capitalize(), ylim=(0, 1.02))
+        ax.locator_params("x", nbins=5)
+        ax.legend(lines.values(), lines, loc="lower left", fontsize="x-small")
     for ax in axes[:, 0]:
         ax.set_ylabel(y_label)
     for ax in axes.flat[datasets.ngroups :]:
@@ -57,4 +57,4 @@ def _panels(curves: pd.DataFrame, x: str, y: str, y_label: str) -> Figure:
 
 def _label(row: pd.Series) -> str:
     subset = f", {row['n']} of {row['expected']}" if row["n"] < row["expected"] else ""
-    return f"{row['method']} ({row['kind']}{subset})"
+    return plain(f"{row['method']}, {row['kind']}{subset}")

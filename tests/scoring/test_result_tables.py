@@ -110,7 +110,7 @@ def test_curves_have_a_panel_per_data_set_and_name_subsets_and_beta():
     panels = {ax.get_title(): ax for ax in precision_recall(RELEASED.curves).axes}
     assert panels.keys() == set(SCORES["dataset"])
     labels = [text.get_text() for text in panels["CVC-ColonDB"].get_legend().texts]
-    assert labels == [f"{PRANET} (reference, 359 of 380)", f"{SU} (reference)"]
+    assert labels == [f"{PRANET}, reference, 359 of 380", f"{SU}, reference"]
 
     one = RELEASED.curves.query("dataset == 'Kvasir' and method == @SU")
     figure = f_measure(one.assign(method=r"_$\x$"))

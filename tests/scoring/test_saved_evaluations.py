@@ -59,10 +59,9 @@ def test_a_damaged_folder_is_refused(evaluation, tmp_path, file, damage, message
         Evaluation.load(tmp_path / "saved")
 
 
-def test_metadata_that_is_not_json_writes_nothing(evaluation, tmp_path):
-    with pytest.raises(PolyplabError, match="not valid JSON"):
-        evaluation.with_metadata(loss=math.nan).save(tmp_path / "saved")
-    assert not (tmp_path / "saved").exists()
+def test_metadata_is_saved_as_valid_json(evaluation, tmp_path):
+    evaluation.with_metadata(losses=[0.5, math.nan, math.inf]).save(tmp_path / "saved")
+    assert Evaluation.load(tmp_path / "saved").metadata[0]["losses"] == [0.5, None, None]
 
 
 def test_joining_keeps_every_record_and_refuses_a_repeat(evaluation):
