@@ -19,6 +19,7 @@ from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import Evaluation
 
 OWN_SPLIT = " (own split)"
+BATCH = 128
 MAX_THREADS = 8  # past this, threads mostly wait for the interpreter lock
 
 
@@ -83,13 +84,16 @@ def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
 
 
 def _score_files(maps: list[Path], masks: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each thread holds one image at a time, and the curves are summed as they arrive."""
-    rows, total = [], np.zeros((256, len(CURVES)))
+    """Each thread holds one image at a time, and each batch is folded into rows and a sum."""
+    parts, total = [], np.zeros((256, len(CURVES)))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for row, curves in pool.map(_score_file, maps, masks):
-            rows.append(row)
-            total += curves
-    return pd.DataFrame(rows), pd.DataFrame(total / len(rows), columns=list(CURVES))
+        for start in range(0, len(maps), BATCH):
+            batch = slice(start, start + BATCH)
+            rows, curves = zip(*pool.map(_score_file, maps[batch], masks[batch]), strict=True)
+            parts.append(pd.DataFrame(list(rows)))
+            total += sum(curves)
+    mean_curves = pd.DataFrame(total / len(maps), columns=list(CURVES))
+    return pd.concat(parts, ignore_index=True), mean_curves
 
 
 def _score_file(map_path: Path, mask_path: Path) -> tuple[dict[str, float], np.ndarray]:
