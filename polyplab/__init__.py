@@ -1,9 +1,14 @@
 """A study kit for polyp segmentation in colonoscopy."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# torch's idle threads spin for milliseconds by default, which stalls training as soon as
+# anything else wants a core. OpenMP reads this when torch is first imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Loaded on first use, so that scoring and --help never wait for torch.
 _HOMES = {

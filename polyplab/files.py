@@ -1,4 +1,4 @@
-"""Atomic writing: a reader sees the old file or the whole new one, never a part."""
+"""Where files go, and atomic writing: a reader sees the old file or the whole new one."""
 
 import os
 import shutil
@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from polyplab.errors import PolyplabError
 
 
 @contextmanager
@@ -31,3 +33,18 @@ def write_bytes(target: Path, content: bytes | memoryview) -> None:
 
 def write_text(target: Path, text: str) -> None:
     write_bytes(target, text.encode())
+
+
+def home() -> Path:
+    """The working folder, or its parent for a notebook opened in `notebooks/`."""
+    here = Path.cwd()
+    return here.parent if here.name == "notebooks" else here
+
+
+def check_apart(out: Path, inputs: list[Path]) -> None:
+    """Refuse an output folder among the inputs, where an output could replace or pass for one."""
+    if out.exists() and not out.is_dir():
+        raise PolyplabError(f"{out} is a file; --out takes a folder")
+    for folder in inputs:
+        if folder.is_dir() and out.resolve().is_relative_to(folder.resolve()):
+            raise PolyplabError(f"{out} lies inside the input {folder}; choose another --out")

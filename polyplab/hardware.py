@@ -1,5 +1,6 @@
-"""Choosing the device and the precision."""
+"""Choosing the device and the precision, and setting them up for training."""
 
+import ctypes
 import os
 import platform
 
@@ -36,3 +37,20 @@ def describe(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{name}, " + ("MPS" if device.type == "mps" else f"{torch.get_num_threads()} threads")
+
+
+def tune(device: torch.device) -> None:
+    """Prepare the process for many steps of the same few shapes."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # By default every large tensor is handed back to the system and faulted in again.
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        for setting in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(setting, 2**30)
+
+
+def is_leader() -> bool:
+    """Whether this process writes: the only one, or the first of a torchrun group."""
+    return os.environ.get("RANK", "0") == "0"

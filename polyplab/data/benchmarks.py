@@ -8,6 +8,7 @@ from polyplab.data.catalog import SIZES, TEST_SETS, canonical, held_out, video_o
 from polyplab.data.names import core, natural, some, squash
 from polyplab.data.pairs import Sample, find_pairs, subfolders
 from polyplab.errors import PolyplabError
+from polyplab.files import home
 
 __all__ = ["TEST_SETS", "canonical", "data_root", "load", "test_set", "training_set", "video_of"]
 
@@ -17,7 +18,7 @@ HOW_TO_GET = "run `polyplab data fetch`, or name the data folder with --data or 
 
 def data_folder(data: str | Path | None = None) -> Path:
     """Where the data belongs: the argument, else POLYPLAB_DATA, else ./data."""
-    return Path(data or os.environ.get("POLYPLAB_DATA") or "data").expanduser().absolute()
+    return Path(data or os.environ.get("POLYPLAB_DATA") or home() / "data").expanduser().absolute()
 
 
 def data_root(data: str | Path | None = None) -> Path:

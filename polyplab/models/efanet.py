@@ -6,6 +6,7 @@ K is the width, and /4 is a quarter of the input's height and width.
 
 import torch
 import torch.nn.functional as F
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from polyplab.models.backbone import Backbone
@@ -81,11 +82,13 @@ class CFM(nn.Module):
 class EFANet(nn.Module):
     """`scm`, `cfm` and `egm` switch the modules off as the paper's Table 5 does."""
 
+    title = "EFA-Net"
+
     def __init__(
         self,
         backbone: str = "res2net50d.in1k",
         pretrained: bool = False,
-        width: int = 64,
+        width: PositiveInt = 64,
         scm: bool = True,
         cfm: bool = True,
         egm: bool = True,

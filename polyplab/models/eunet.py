@@ -6,6 +6,7 @@ input's height and width.
 
 import torch
 import torch.nn.functional as F
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from polyplab.models.backbone import Backbone
@@ -72,13 +73,15 @@ class AGCM(NonLocal):
 class EUNet(nn.Module):
     """`sfem` and `agcm` switch the modules off as the paper's Table V does."""
 
+    title = "EU-Net"
+
     def __init__(
         self,
         backbone: str = "resnet34.tv_in1k",
         pretrained: bool = False,
         sfem: bool = True,
         agcm: bool = True,
-        key_grid: int | None = None,
+        key_grid: PositiveInt | None = None,
     ) -> None:
         super().__init__()
         self.backbone = Backbone(backbone, pretrained)

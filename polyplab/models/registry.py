@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from torch import nn
 
 from polyplab.errors import PolyplabError
+from polyplab.files import home
 from polyplab.models.efanet import EFANet
 from polyplab.models.eunet import EUNet
 
@@ -28,8 +30,7 @@ def model_class(name: str) -> type[nn.Module]:
             f"unknown network {name!r}; choose from {', '.join(MODELS)}, "
             "or name your own as module:Class"
         )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    sys.path += [p for p in dict.fromkeys(map(str, (Path.cwd(), home()))) if p not in sys.path]
     try:
         found = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError) as error:
@@ -48,13 +49,24 @@ def default_options(name: str) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
-def check_options(name: str, options: dict[str, Any]) -> None:
+def checked_options(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Constructor arguments in their annotated types, so that the text "false" is not true."""
     signature = inspect.signature(model_class(name))
     try:
         signature.bind(**options)
     except TypeError as error:
         valid = ", ".join(signature.parameters) or "none"
         raise PolyplabError(f"{name}: {error}; its options are: {valid}") from None
+    checked = dict(options)
+    for key in options if name in MODELS else ():
+        try:
+            checked[key] = TypeAdapter(signature.parameters[key].annotation).validate_python(
+                options[key]
+            )
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"]
+            raise PolyplabError(f"{name}: option {key}={options[key]!r}: {reason}") from None
+    return checked
 
 
 def create_model(name: str, pretrained: bool = False, **options: Any) -> nn.Module:
@@ -64,8 +76,7 @@ def create_model(name: str, pretrained: bool = False, **options: Any) -> nn.Modu
     """
     if pretrained or takes_pretrained(name):
         options["pretrained"] = pretrained
-    check_options(name, options)
-    return model_class(name)(**options)
+    return model_class(name)(**checked_options(name, options))
 
 
 def takes_pretrained(name: str) -> bool:

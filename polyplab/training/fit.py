@@ -6,18 +6,15 @@ import io
 import json
 import os
 import pickle
-import shutil
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pandas as pd
 import safetensors.torch
 import torch
 import torch.distributed as dist
-from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
 from polyplab import hardware
@@ -53,7 +50,7 @@ def fit(
             if not (folder / runs.WEIGHTS).exists():  # we may have waited for another process
                 trainer = Trainer(recipe, split, chosen, scratch=folder)
                 _resume(trainer, folder / runs.CHECKPOINT)
-                if trainer.rank == 0:
+                if hardware.is_leader():
                     _describe(trainer, split, data, folder)
                     _lead(trainer, folder, watch, save_every)
                 else:
@@ -65,29 +62,14 @@ def fit(
 @contextmanager
 def _claim(folder: Path, device: torch.device) -> Iterator[None]:
     """Hold the folder, alone or as a torchrun group whose first process does all the writing."""
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.backends.cudnn.benchmark = True
     if "RANK" in os.environ and not dist.is_initialized():
         dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(dist.destroy_process_group)
     barrier = dist.barrier if dist.is_initialized() else lambda: None
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        if os.environ.get("RANK", "0") == "0":
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                tqdm.write(f"waiting for another process that trains {folder.name}", sys.stderr)
-                lock.acquire()
-            for leftover in folder.glob(".partial-*"):  # of a process killed while saving
-                shutil.rmtree(leftover)
+    with runs.locked(folder) if hardware.is_leader() else nullcontext():
         barrier()
         yield
         barrier()
-    finally:
-        lock.release()
 
 
 @contextmanager

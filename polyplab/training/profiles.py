@@ -3,10 +3,9 @@
 from typing import Any
 
 from polyplab.data.augment import Augment
-from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
-from polyplab.models.registry import takes_pretrained
-from polyplab.training.recipe import Optimiser, Recipe
+from polyplab.models.registry import default_options, model_class, takes_pretrained
+from polyplab.training.recipe import Optimiser, Recipe, flatten
 
 PAPER = {
     "efanet": Recipe(  # section 4.1.3
@@ -75,8 +74,6 @@ def get_recipe(name: str | type, profile: str) -> Recipe:
     if profile == "paper":  # a user's network gets EFA-Net's
         common = PAPER["efanet"].override({"model": model, "pretrained": pretrained})
         return PAPER.get(model, common)
-    if profile not in SHORT:
-        raise PolyplabError(f"unknown profile {profile!r}; choose from demo, quick, paper")
     return Recipe(
         model=model,
         options=OPTIONS[profile].get(model, {}),
@@ -84,3 +81,23 @@ def get_recipe(name: str | type, profile: str) -> Recipe:
         loss=PAPER[model].loss if model in PAPER else Loss(),
         **SHORT[profile],
     )
+
+
+def label(recipe: Recipe, profile: str) -> str:
+    """A run's name in tables: its network, profile and backbone, and all else that is unusual.
+
+    That is each option that departs from the paper's network, and each field that departs from
+    the profile's recipe.
+    """
+    defaults = default_options(recipe.model)
+    options = defaults | recipe.options
+    backbone = str(options.pop("backbone", ""))
+    facts = [profile, backbone.removesuffix(".tv_in1k").removesuffix(".in1k")]
+    facts += [f"{k}={v}" for k, v in options.items() if k not in defaults or defaults[k] != v]
+    ours, theirs = (
+        flatten(r.model_dump(mode="json", exclude={"options"}))
+        for r in (recipe, get_recipe(recipe.model, profile))
+    )
+    facts += [f"{name}={value}" for name, value in ours.items() if theirs.get(name) != value]
+    network = model_class(recipe.model)
+    return f"{getattr(network, 'title', network.__name__)} ({', '.join(filter(None, facts))})"

@@ -4,19 +4,23 @@ A run is identified by the fields that differ from the defaults here. A new fiel
 needs a default that changes nothing, and a default is never edited.
 """
 
+import json
 import math
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import torch
+import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
 from torch import nn
 
 from polyplab.data.augment import Augment
 from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
-from polyplab.models.registry import check_options, default_options
+from polyplab.models.registry import checked_options, default_options
 
+Changes = Mapping[str, Any] | Sequence[str] | str | None
 Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 
@@ -75,10 +79,10 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """The side to which frames are resized for prediction."""
         return self.test_size or self.size
 
-    def override(self, changes: Mapping[str, Any]) -> Self:
+    def override(self, changes: Changes) -> Self:
         """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
         fields = self.model_dump()
-        for path, value in flatten(changes).items():
+        for path, value in parse_changes(changes).items():
             *groups, last = keys = path.split(".")
             node = fields
             for depth, key in enumerate(keys):
@@ -97,14 +101,39 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"]))
             raise PolyplabError(f"recipe field {name}={first['input']!r}: {first['msg']}") from None
-        check_options(recipe.model, recipe.options)
-        return recipe
+        if "pretrained" in recipe.options:
+            raise PolyplabError("pretrained is a recipe field of its own, not one of the options")
+        return recipe.model_copy(update={"options": checked_options(recipe.model, recipe.options)})
 
     def identity(self) -> dict[str, Any]:
         """The fields and options that are not at their defaults."""
         defaults = default_options(self.model)
         options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
         return {**self.model_dump(mode="json", exclude_defaults=True), "options": options}
+
+
+def parse_changes(changes: Changes) -> dict[str, Any]:
+    """Read a mapping, `name=value` items, or one string of such items. Values are YAML."""
+    if changes is None or isinstance(changes, Mapping):
+        return flatten(changes or {})
+    parsed = {}
+    try:
+        for item in shlex.split(changes) if isinstance(changes, str) else changes:
+            name, equals, text = item.partition("=")
+            if not equals:
+                raise PolyplabError(f"expected a change such as epochs=5, not {item!r}")
+            parsed[name.strip()] = _value(text)
+    except (ValueError, yaml.YAMLError) as error:
+        raise PolyplabError(f"cannot read {changes!r}: {str(error).splitlines()[0]}") from None
+    return flatten(parsed)
+
+
+def _value(text: str) -> Any:
+    """YAML, but for Python's None, and for numbers such as 1e-3, which YAML takes as text."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None if text.lower() == "none" else yaml.safe_load(text)
 
 
 def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

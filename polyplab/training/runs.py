@@ -3,8 +3,11 @@
 import hashlib
 import json
 import re
+import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,7 +15,7 @@ from typing import Any, Self
 
 import pandas as pd
 import safetensors.torch
-from pydantic import ValidationError
+from filelock import FileLock, Timeout
 from torch import nn
 
 from polyplab import __version__
@@ -47,6 +50,22 @@ def software() -> dict[str, str | None]:
     }
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the only writer in a run folder. The system frees the lock if the process is killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"waiting for another process that works on {folder.name}", file=sys.stderr)
+        held = lock.acquire()
+    with held:
+        for leftover in folder.glob(".partial-*"):  # of a process killed while saving
+            shutil.rmtree(leftover)
+        yield
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run."""
@@ -67,7 +86,7 @@ class Run:
                     f"{folder}: run format {record['format']} is newer than this polyplab; upgrade"
                 )
             recipe = Recipe.model_validate(record["recipe"])
-        except (ValueError, KeyError, TypeError, ValidationError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             cause = str(error).splitlines()[0]
             raise PolyplabError(f"{folder / RECORD}: cannot be read ({cause})") from None
         if not (folder / WEIGHTS).is_file():

@@ -17,7 +17,7 @@ from torch.nn.parallel import DistributedDataParallel
 from polyplab.data.cache import Cache
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
-from polyplab.hardware import fast_dtype
+from polyplab.hardware import fast_dtype, tune
 from polyplab.models.output import Output, as_output, normalise
 from polyplab.models.registry import MODELS, create_model
 from polyplab.training.recipe import Recipe
@@ -33,6 +33,7 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, split: Split, device: torch.device, scratch: Path | None = None
     ) -> None:
+        tune(device)
         self.recipe, self.device = recipe, device
         self.dtype = fast_dtype(device) if recipe.precision == "auto" else torch.float32
         grouped = dist.is_initialized()

@@ -1,0 +1,67 @@
+"""`polyplab train`, `reproduce` and `notebooks`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Profile = Annotated[str, Option(help="demo (phantoms, minutes), quick or paper.")]
+Data = Annotated[Path | None, Option(help="The data folder; default: POLYPLAB_DATA, or data/.")]
+Out = Annotated[Path | None, Option(help="The output folder; default: outputs/<profile>.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", metavar="FIELD=VALUE", help="Change the recipe, as in optimiser.rate=3e-4."),
+]
+
+
+def train(
+    recipe: Annotated[str, Argument(help="efanet, eunet, or your own network as module:Class.")],
+    profile: Profile = "demo",
+    data: Data = None,
+    out: Out = None,
+    changes: Changes = None,
+    device: Annotated[str | None, Option(help="Such as cpu or cuda:1; default: the best.")] = None,
+    test: Annotated[bool, Option(help="Score the test sets after training.")] = True,
+) -> None:
+    """Train a network, or resume it, and score it."""
+    from polyplab.hardware import is_leader
+    from polyplab.results import summary_table
+    from polyplab.study import Study
+
+    study = Study(profile, data, out, [recipe], changes, device)
+    run = study.train(recipe)
+    if is_leader():
+        if test:
+            print(summary_table(study.evaluate(run).scores))
+            for name in study.split().absent:
+                print(f"{name}: not measured")
+        print(f"run folder: {run.folder}")
+
+
+def reproduce(
+    profile: Profile = "demo",
+    data: Data = None,
+    out: Out = None,
+    changes: Changes = None,
+    networks: Annotated[
+        list[str] | None, Option("--network", help="Train this; default: efanet and eunet.")
+    ] = None,
+    maps: Annotated[
+        list[Path] | None, Option(help="Other methods' maps, as <method>/<dataset>/ folders.")
+    ] = None,
+    subset: Annotated[bool, Option("--subset", help="Allow --maps to lack frames.")] = False,
+) -> None:
+    """Run all notebooks, and write them with their tables and figures."""
+    from polyplab.reproduce import reproduce as run
+
+    others = [str(folder.resolve(strict=True)) for folder in maps or []]
+    options = {"overrides": changes, "networks": networks, "other_maps": others, "subset": subset}
+    print(f"notebooks, tables and figures: {run(profile, data, out, **options)}")
+
+
+def notebooks(folder: Annotated[Path, Argument()] = Path("notebooks")) -> None:
+    """Copy the notebooks into a folder, for editing."""
+    from polyplab.reproduce import copy_notebooks
+
+    copy_notebooks(folder)
+    print(f"notebooks: {folder}")

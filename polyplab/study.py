@@ -1,0 +1,136 @@
+"""One study: a profile, its data and its output folder. Notebooks and commands start here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from polyplab.data.cache import fingerprint
+from polyplab.data.phantoms import write_phantoms
+from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
+from polyplab.errors import PolyplabError
+from polyplab.files import write_text
+from polyplab.results import Evaluation, Table, score
+from polyplab.results.csv_files import write_csv
+from polyplab.results.methods import find_methods, set_folders
+from polyplab.training.fit import Watcher, fit
+from polyplab.training.profiles import get_recipe, label
+from polyplab.training.recipe import Changes, Recipe, parse_changes
+from polyplab.training.runs import WEIGHTS, Run, run_name
+from polyplab.training.testing import tested
+from polyplab.workspace import locate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Network = str | type
+Location = str | Path
+Kept = TypeVar("Kept", "Figure", Table)
+
+
+class Study:
+    """Trains and scores networks under one profile, reusing whatever has finished.
+
+    `data` defaults to phantoms under `demo`, and else to POLYPLAB_DATA or `data/`. `out` defaults
+    to `outputs/<profile>`. `overrides` change every recipe, as in `{"epochs": 5}` or "epochs=5".
+    """
+
+    def __init__(
+        self,
+        profile: str = "demo",
+        data: Location | None = None,
+        out: Location | None = None,
+        networks: Sequence[Network] | str = ("efanet", "eunet"),
+        overrides: Changes = None,
+        device: str | None = None,
+    ) -> None:
+        self.profile, self.device = profile, device
+        given, self.out = locate(profile, data, out)
+        self.data = given or write_phantoms(self.out / "phantoms")
+        self.networks = (
+            networks.replace(",", " ").split() if isinstance(networks, str) else networks
+        )
+        self.overrides = parse_changes(overrides)
+
+    def __repr__(self) -> str:
+        return f"Study({self.profile}, {'synthetic' if self.synthetic else 'real'} data)"
+
+    @property
+    def synthetic(self) -> bool:
+        return (self.data / SYNTHETIC_MARKER).is_file()
+
+    def recipe(self, network: Network, changes: Changes = None) -> Recipe:
+        """The profile's recipe for a network, with the study's overrides and then `changes`."""
+        return get_recipe(network, self.profile).override(self.overrides | parse_changes(changes))
+
+    def split(self, recipe: Recipe | None = None) -> Split:
+        """The frames that a recipe trains and is tested on; by default, the first network's."""
+        recipe = recipe or self.recipe(self.networks[0])
+        return make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
+
+    def train(self, network: Network, changes: Changes = None, watch: Watcher | None = None) -> Run:
+        """Train, resume, or return the finished run."""
+        recipe = self.recipe(network, changes)
+        return fit(recipe, self.split(recipe), self.out / "runs", self.device, watch)
+
+    def train_within_sets(self, network: Network) -> list[Run]:
+        """Runs under Enhanced U-Net's within-set protocol; none unless the data is the benchmark."""
+        benchmark = {"Kvasir", "CVC-ClinicDB", "CVC-300"} <= set(self.split().test)
+        splits = ("within-endoscene", "within-kvasir") if benchmark else ()
+        return [self.train(network, {"split": name}) for name in splits]
+
+    def finished(self) -> list[Run]:
+        """Every finished run in the output folder that was trained on this study's data."""
+        weights = sorted((self.out / "runs").glob(f"*/{WEIGHTS}"))
+        return [run for path in weights if self._is_current(run := Run.open(path.parent))]
+
+    def _is_current(self, run: Run) -> bool:
+        try:
+            split = self.split(run.recipe)
+            name = run_name(run.recipe, fingerprint(split.train, split.val))
+        except PolyplabError:  # its data or its network is not at hand
+            return False
+        return run.folder.name == name
+
+    def label(self, run: Run) -> str:
+        return label(run.recipe, self.profile)
+
+    def maps(self, run: Run) -> Path:
+        """The folder of a run's prediction maps for its test sets, `<data set>/<name>.png`."""
+        return tested(run, self.split(run.recipe), self.device) / "maps"
+
+    def evaluate(self, *runs: Run) -> Evaluation:
+        """Per-image scores of these runs on their test sets."""
+        return Evaluation.concat(
+            Evaluation.load(self.maps(run).parent).relabel(method=self.label(run)) for run in runs
+        )
+
+    def compare(
+        self, runs: Sequence[Run], others: Sequence[Location] | Location = (), subset: bool = False
+    ) -> tuple[Evaluation, dict[str, Path]]:
+        """The scores and the folders of maps, by method, of runs and of other people's maps.
+
+        `others` are `<method>/<data set>/` trees, or single methods' folders.
+        """
+        test = self.split().test
+        folders = find_methods([others] if isinstance(others, str | Path) else others, test)
+        kind = "synthetic" if self.synthetic else "yours"
+        scored = [
+            score(
+                folder, {n: test[n] for n in set_folders(folder, test)}, name, kind, subset=subset
+            )
+            for name, folder in folders.items()
+        ]
+        ours = {self.label(run): self.maps(run) for run in runs}
+        return Evaluation.concat([self.evaluate(*runs), *scored]), ours | folders
+
+    def keep(self, name: str, result: Kept) -> Kept:
+        """Write a figure (PNG, PDF) or a table (Markdown, LaTeX, CSV), and pass it on."""
+        if isinstance(result, Table):
+            write_text(self.out / "tables" / f"{name}.md", result.markdown() + "\n")
+            write_text(self.out / "tables" / f"{name}.tex", result.latex())
+            write_csv(result.frame, self.out / "tables" / f"{name}.csv", decimals=6)
+        else:
+            from polyplab.viz.style import save  # a bare training server never draws
+
+            save(result, self.out / "figures" / name)
+        return result
