@@ -1,5 +1,6 @@
 """Working out which folder of maps belongs to which method and test set."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -64,7 +65,7 @@ def evaluate(
     place, dataset = _place_or_name(masks)
     if _is_tree(folder):
         return _score_tree(folder, data_root(place or data), dataset, method, kind, subset)
-    dataset = dataset or canonical(folder.resolve().name)
+    dataset = dataset or canonical(_spelled_out(folder).name)
     if place and not (dataset and _holds_benchmarks(place)):
         dataset = _name(place)
         truths = _in_folder(place, dataset)
@@ -162,6 +163,11 @@ def _same_set(one: str, other: str) -> bool:
 
 def _name(folder: Path, besides: str = "") -> str:
     """A folder's name, or its parent's if it is called `masks`, `maps` or after the test set."""
-    folder = folder.resolve()
+    folder = _spelled_out(folder)
     vague = squash(folder.name) in _ROLES or _same_set(folder.name, besides)
     return (vague and folder.parent.name) or folder.name
+
+
+def _spelled_out(folder: Path) -> Path:
+    """An absolute path without `..`. Unlike `resolve`, it keeps the name of a link."""
+    return Path(os.path.normpath(folder.absolute()))

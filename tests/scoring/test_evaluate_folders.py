@@ -191,3 +191,8 @@ def test_scores_on_phantoms_are_and_stay_synthetic(pair, tmp_path):
     assert set(evaluation.scores["kind"]) == set(evaluation.curves["kind"]) == {"synthetic"}
     with pytest.raises(PolyplabError, match="cannot be relabelled"):
         evaluation.relabel(kind="reference")
+
+
+def test_a_linked_folder_goes_by_the_name_of_the_link(pair, tmp_path):
+    (tmp_path / "MyNet").symlink_to(pair[0])
+    assert dice_of(evaluate(tmp_path / "MyNet", pair[1])) == {("MyNet", "truth"): (3, 0.8)}
