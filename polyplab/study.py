@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from polyplab.data.cache import fingerprint
+from polyplab.data.io import read_mask
+from polyplab.data.pairs import Sample
 from polyplab.data.phantoms import write_phantoms
 from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
@@ -73,10 +75,27 @@ class Study:
         return fit(recipe, self.split(recipe), self.out / "runs", self.device, watch)
 
     def train_within_sets(self, network: Network) -> list[Run]:
-        """Runs under Enhanced U-Net's within-set protocol; none unless the data is the benchmark."""
+        """Runs under Enhanced U-Net's within-set protocol, if the data is the benchmark."""
         benchmark = {"Kvasir", "CVC-ClinicDB", "CVC-300"} <= set(self.split().test)
         splits = ("within-endoscene", "within-kvasir") if benchmark else ()
         return [self.train(network, {"split": name}) for name in splits]
+
+    def glimpse(self, network: Network) -> tuple[Run, Sample]:
+        """A trained network to look inside without a long wait, and a validation frame for it.
+
+        That is this study's run if it has finished, and else a brief one on phantoms.
+        """
+        study = self
+        if not self._folder(self.recipe(network)).joinpath(WEIGHTS).exists():
+            study = Study("demo", out=self.out / "glimpse", overrides={"epochs": 2})
+        run = study.train(network)
+        return run, study.example(run.recipe)
+
+    def example(self, recipe: Recipe | None = None) -> Sample:
+        """A validation (or else training) frame whose polyp has about a tenth of its area."""
+        split = self.split(recipe)
+        samples = (split.val or split.train)[:30]
+        return min(samples, key=lambda sample: abs(read_mask(sample.mask).mean() - 0.1))
 
     def finished(self) -> list[Run]:
         """Every finished run in the output folder that was trained on this study's data."""
@@ -85,11 +104,13 @@ class Study:
 
     def _is_current(self, run: Run) -> bool:
         try:
-            split = self.split(run.recipe)
-            name = run_name(run.recipe, fingerprint(split.train, split.val))
+            return run.folder == self._folder(run.recipe)
         except PolyplabError:  # its data or its network is not at hand
             return False
-        return run.folder.name == name
+
+    def _folder(self, recipe: Recipe) -> Path:
+        split = self.split(recipe)
+        return self.out / "runs" / run_name(recipe, fingerprint(split.train, split.val))
 
     def label(self, run: Run) -> str:
         return label(run.recipe, self.profile)

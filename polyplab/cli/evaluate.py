@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from polyplab.errors import PolyplabError
+from polyplab.files import check_apart
 
 
 class Form(StrEnum):
@@ -39,7 +40,7 @@ def evaluate(
     if plots and not out:
         raise PolyplabError("--plots needs --out, the folder to write them to")
     if out:
-        report.check_apart(out, [predictions, data_folder(data), data_folder(masks or data)])
+        check_apart(out, [predictions, data_folder(data), data_folder(masks or data)])
     evaluation = results.evaluate(predictions, masks, data=data, method=name, subset=subset)
     if out:
         report.write_report(evaluation, out)

@@ -205,6 +205,17 @@ def _leaks(frames: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table, columns=[*names, "frames", "identical", "alike", "same_video"])
 
 
+def video_overlap(*named: splits.Split) -> pd.DataFrame:
+    """For each split and test set, how many test frames come from a video in training."""
+    rows = []
+    for split in named:
+        trained = {sample.video for sample in split.train + split.val}
+        for dataset, samples in split.test.items():
+            leaked = sum(sample.video in trained for sample in samples)
+            rows.append((split.name, dataset, len(samples), leaked))
+    return pd.DataFrame(rows, columns=["split", "dataset", "test_frames", "video_in_training"])
+
+
 def report(result: Audit, limit: int = 20) -> str:
     """The audit as text for a terminal, with at most `limit` lines for each kind of problem."""
     lines = ["Synthetic data.", ""] if result.synthetic else []

@@ -85,9 +85,9 @@ class NonLocal(nn.Module):
         nn.init.zeros_(norm.weight)
         self.project = nn.Sequential(nn.Conv2d(inner, channels, 1), norm)
 
-    def keys_and_values(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    def keys_and_values(self, context: Tensor) -> tuple[Tensor, Tensor]:
         return self.key(context), self.value(context)
 
     def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
-        key, value = self.keys_and_values(x, x if context is None else context)
+        key, value = self.keys_and_values(x if context is None else context)
         return x + self.project(attend(self.query(x), key, value))

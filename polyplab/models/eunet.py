@@ -51,23 +51,24 @@ class SFEM(nn.Module):
 
 
 class AGCM(NonLocal):
-    """Adaptive global context module (section II-B), Eq. 2.
+    """Adaptive global context module (section II-B), Eq. 2: the encoder asks, the context answers.
 
-    The encoder feature asks, and the decoder's context answers. With `key_grid` the context is
-    averaged to that many cells a side: much cheaper, but no longer the paper's network.
+    The context is not enlarged to the encoder feature's size. Enlarging it by nearest neighbour
+    would repeat each key and value four times, which leaves a softmax average exactly as it is.
+
+    With `key_grid` the context is averaged to at most that many cells a side: cheaper still,
+    but no longer the paper's network.
     """
 
     def __init__(self, channels: int, context: int, key_grid: int | None = None) -> None:
         super().__init__(channels, inner=channels, context=context)
         self.key_grid = key_grid
 
-    def keys_and_values(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    def keys_and_values(self, context: Tensor) -> tuple[Tensor, Tensor]:
         if self.key_grid:
             cell = [-(-side // self.key_grid) for side in context.shape[-2:]]
-            return super().keys_and_values(x, F.avg_pool2d(context, cell, ceil_mode=True))
-        # A 1x1 convolution commutes with enlargement, and costs a quarter as much before it.
-        key, value = super().keys_and_values(x, context)
-        return resize(key, x), resize(value, x)
+            context = F.avg_pool2d(context, cell, ceil_mode=True)
+        return super().keys_and_values(context)
 
 
 class EUNet(nn.Module):

@@ -1,8 +1,10 @@
 """Looking inside a network: what it costs, and what its modules compute."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
@@ -28,6 +30,12 @@ def cost(name: str, size: int = 352, **options: Any) -> dict[str, float]:
         "gmacs": layers / 2e9,
         "attention_gmacs": (counter.get_total_flops() - layers) / 2e9,
     }
+
+
+def cost_table(networks: Mapping[str, tuple[str, dict[str, Any]]], size: int = 352) -> pd.DataFrame:
+    """`cost` for each label's network name and options."""
+    rows = {label: cost(name, size, **options) for label, (name, options) in networks.items()}
+    return pd.DataFrame(rows).T.round(2)
 
 
 class Trace:
@@ -64,7 +72,7 @@ class Trace:
         if not isinstance(block, NonLocal):
             raise ValueError(f"{name} is a {type(block).__name__}, not an attention block")
         inputs = self.inputs[name]
-        key, _ = block.keys_and_values(inputs[0], inputs[-1])
+        key, _ = block.keys_and_values(inputs[-1])
         query = block.query(inputs[0])
         query = query[:, :, int(y * query.shape[2]), int(x * query.shape[3]), None, None]
         return (query * key).sum(1).flatten(1).softmax(1).view_as(key[:, 0])

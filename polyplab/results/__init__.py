@@ -2,7 +2,7 @@
 
 from polyplab.results.evaluation import KINDS, Evaluation
 from polyplab.results.folders import evaluate, score
-from polyplab.results.shipped import citation, published, reference
+from polyplab.results.shipped import citation, published, reference, reference_histories
 from polyplab.results.summary import dice_definitions, summarise
 from polyplab.results.table import Table
 from polyplab.results.tables import (
@@ -13,7 +13,7 @@ from polyplab.results.tables import (
     paper_table,
     summary_table,
 )
-from polyplab.results.uncertainty import compare, intervals
+from polyplab.results.uncertainty import compare, compare_with, intervals
 
 __all__ = [
     "BENCHMARK",
@@ -24,6 +24,7 @@ __all__ = [
     "Table",
     "citation",
     "compare",
+    "compare_with",
     "dice_definitions",
     "dice_table",
     "evaluate",
@@ -31,6 +32,7 @@ __all__ = [
     "paper_table",
     "published",
     "reference",
+    "reference_histories",
     "score",
     "summarise",
     "summary_table",

@@ -12,6 +12,7 @@ from polyplab.data.pairs import Sample, find_masks, list_images, subfolders
 from polyplab.data.splits import SYNTHETIC_MARKER
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation, check_kind
+from polyplab.results.methods import same_set
 from polyplab.results.scoring import Truth, score_set
 
 Location = str | Path
@@ -34,7 +35,7 @@ def score(
     """
     jobs, notes = [], []
     for dataset, samples in test_sets.items():
-        found = [p for p in subfolders(folder) if _same_set(p.name, dataset)]
+        found = [p for p in subfolders(folder) if same_set(p.name, dataset)]
         if samples and not found:
             if not subset:
                 raise PolyplabError(
@@ -112,7 +113,7 @@ def _score_tree(
 
     def one_method(folder: Path, method: str) -> Evaluation:
         names = [path.name for path in subfolders(folder)]
-        sets = [(folder / n, n, truths_of(n)) for n in names if not only or _same_set(n, only)]
+        sets = [(folder / n, n, truths_of(n)) for n in names if not only or same_set(n, only)]
         if not (jobs := [job for job in sets if job[2]]):
             raise PolyplabError(
                 f"{folder}: none of its folders ({some(names) or 'it has none'}) is named like "
@@ -157,14 +158,10 @@ def _truths(samples: Sequence[Sample]) -> list[Truth]:
     return [Truth(sample.name, sample.mask, sample.video) for sample in samples]
 
 
-def _same_set(one: str, other: str) -> bool:
-    return (canonical(one) or one) == (canonical(other) or other)
-
-
 def _name(folder: Path, besides: str = "") -> str:
     """A folder's name, or its parent's if it is called `masks`, `maps` or after the test set."""
     folder = _spelled_out(folder)
-    vague = squash(folder.name) in _ROLES or _same_set(folder.name, besides)
+    vague = squash(folder.name) in _ROLES or same_set(folder.name, besides)
     return (vague and folder.parent.name) or folder.name
 
 

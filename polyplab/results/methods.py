@@ -8,10 +8,13 @@ from polyplab.data.pairs import subfolders
 from polyplab.errors import PolyplabError
 
 
+def same_set(one: str, other: str) -> bool:
+    return (canonical(one) or one) == (canonical(other) or other)
+
+
 def set_folders(method: Path, datasets: Collection[str]) -> dict[str, Path]:
     """A method's folder for each of these data sets that it has one for."""
-    folders = {canonical(path.name) or path.name: path for path in subfolders(method)}
-    return {d: folders[key] for d in datasets if (key := canonical(d) or d) in folders}
+    return {d: path for d in datasets for path in subfolders(method) if same_set(path.name, d)}
 
 
 def find_methods(locations: Iterable[str | Path], datasets: Collection[str]) -> dict[str, Path]:

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 from polyplab.results.evaluation import KEYS, Evaluation
 from polyplab.results.summary import summarise
@@ -35,15 +34,6 @@ def write_report(evaluation: Evaluation, folder: Path) -> None:
     evaluation.save(folder)
     for form, name in FILES.items():
         write_text(folder / name, render(evaluation, form) + "\n")
-
-
-def check_apart(out: Path, inputs: list[Path]) -> None:
-    """Refuse an output folder among the inputs, where a plot could replace or pass for a map."""
-    if out.exists() and not out.is_dir():
-        raise PolyplabError(f"{out} is a file; --out takes a folder")
-    for folder in inputs:
-        if folder.is_dir() and out.resolve().is_relative_to(folder.resolve()):
-            raise PolyplabError(f"{out} lies inside the input {folder}; choose another --out")
 
 
 def _json(evaluation: Evaluation) -> str:

@@ -2,12 +2,14 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import read_map, read_mask
@@ -39,18 +41,25 @@ def score_set(
     _check_coverage(folder, files, truths, maps, subset)
     dataset, expected = _identify(dataset, truths)
     truths = [truth for truth in truths if truth.name in maps]
-    scores, curves = _score_files([maps[t.name] for t in truths], [t.mask for t in truths])
+    paths = [maps[t.name] for t in truths], [t.mask for t in truths]
+    scores, curves = _score_files(*paths)
+    notes = []
+    # One map that peaks at 1 is faint. If all do, even where there are polyps, they are labels.
+    if scores.pop("peak").max() == 1 and scores["area"].any():
+        scores, curves = _score_files(*paths, gain=255)
+        del scores["peak"]
+        notes.append("the maps hold only 0 and 1, and were read as binary masks")
 
     keys = {"method": method, "kind": kind, "dataset": dataset}
     images = {"image": [t.name for t in truths], "video": [t.video for t in truths]}
     sizes = {"n": len(truths), "expected": expected}
     used = set(maps.values())
-    spare = [path.name for path in files.values() if path not in used]
-    note = f"{method} on {dataset}: {len(spare)} map(s) have no mask ({some(spare, 3)})."
+    if spare := [path.name for path in files.values() if path not in used]:
+        notes.append(f"{len(spare)} map(s) have no mask ({some(spare, 3)})")
     return Evaluation(
         pd.DataFrame(keys | images | {"expected": expected}).join(scores),
         pd.DataFrame(keys | sizes | {"threshold": np.arange(256) / 255}).join(curves),
-        [{"notes": [note] if spare else []}],
+        [{"notes": [f"{method} on {dataset}: {note}." for note in notes]}],
     )
 
 
@@ -83,24 +92,30 @@ def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
     return benchmark + OWN_SPLIT, len(truths)
 
 
-def _score_files(maps: list[Path], masks: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _score_files(
+    maps: list[Path], masks: list[Path], gain: int = 1
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each thread holds one image at a time, and each batch is folded into rows and a sum."""
     parts, total = [], np.zeros((256, len(CURVES)))
+    work = partial(_score_file, gain=gain)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for start in range(0, len(maps), BATCH):
+        for start in tqdm(
+            range(0, len(maps), BATCH), "scoring", leave=False, delay=2, disable=None
+        ):
             batch = slice(start, start + BATCH)
-            rows, curves = zip(*pool.map(_score_file, maps[batch], masks[batch]), strict=True)
+            rows, curves = zip(*pool.map(work, maps[batch], masks[batch]), strict=True)
             parts.append(pd.DataFrame(list(rows)))
             total += sum(curves)
     mean_curves = pd.DataFrame(total / len(maps), columns=list(CURVES))
     return pd.concat(parts, ignore_index=True), mean_curves
 
 
-def _score_file(map_path: Path, mask_path: Path) -> tuple[dict[str, float], np.ndarray]:
-    prediction, mask = read_map(map_path), read_mask(mask_path)
+def _score_file(map_path: Path, mask_path: Path, gain: int) -> tuple[dict[str, float], np.ndarray]:
+    prediction, mask = read_map(map_path) * np.uint8(gain), read_mask(mask_path)
+    peak = int(prediction.max())
     resized = prediction.shape != mask.shape
     if resized:
         how = cv2.INTER_AREA if prediction.size > mask.size else cv2.INTER_LINEAR_EXACT
         prediction = cv2.resize(prediction, mask.shape[::-1], interpolation=how)
     scores, curves = score_with_curves(prediction, mask)
-    return {"resized": resized, **scores}, curves
+    return {"peak": peak, "resized": resized, **scores}, curves

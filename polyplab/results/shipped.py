@@ -33,6 +33,16 @@ def reference(*names: str) -> Evaluation:
     )
 
 
+def reference_histories() -> dict[str, pd.DataFrame]:
+    """A row per epoch, for each reference run on the standard split."""
+    trained = [record for record in reference().metadata if "history" in record]
+    return {
+        record["method"]: pd.DataFrame(record["history"])
+        for record in trained
+        if record["run"]["recipe"]["split"] == "pranet"
+    }
+
+
 def _file(table: str) -> Path:
     files = {path.stem: path for path in sorted(PUBLISHED.glob("*.csv"))}
     if table not in files:

@@ -51,6 +51,19 @@ def compare(
     return pd.DataFrame(rows).rename(columns={"mean": "difference"})
 
 
+def compare_with(scores: pd.DataFrame, a: str, metric: str = "mdice") -> pd.DataFrame:
+    """`compare` one method with each other one, which may leave no rows."""
+    others = scores[["method", "kind"]].drop_duplicates().query("method != @a")
+    parts = [
+        compare(scores, a, (b, kind), metric).assign(b=b, kind=kind)
+        for b, kind in others.to_numpy()
+    ]
+    columns = ["a", "b", "kind", "dataset", "metric", "n", "videos", "difference", "low", "high"]
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(
+        columns=[*columns, "p", "real"]
+    )
+
+
 def _estimate(rows: pd.DataFrame, metric: str, level: float, seed: int) -> dict:
     if not 0 < level < 1:
         raise PolyplabError(f"level must lie between 0 and 1, such as 0.95, not {level}")

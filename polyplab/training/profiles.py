@@ -95,7 +95,7 @@ def label(recipe: Recipe, profile: str) -> str:
     facts = [profile, backbone.removesuffix(".tv_in1k").removesuffix(".in1k")]
     facts += [f"{k}={v}" for k, v in options.items() if k not in defaults or defaults[k] != v]
     ours, theirs = (
-        flatten(r.model_dump(mode="json", exclude={"options"}))
+        flatten(r.model_dump(mode="json", exclude={"options", "compile"}))
         for r in (recipe, get_recipe(recipe.model, profile))
     )
     facts += [f"{name}={value}" for name, value in ours.items() if theirs.get(name) != value]

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
+import pandas as pd
 import torch
 import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
@@ -68,6 +69,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     validation: float = Field(0, ge=0, lt=1)  # share of the training videos set aside
     seed: int = 0
     precision: Literal["auto", "fp32"] = "auto"
+    compile: bool = False  # torch.compile; like the device, it does not make a different run
 
     @field_validator("model", mode="before")
     @classmethod
@@ -109,15 +111,31 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """The fields and options that are not at their defaults."""
         defaults = default_options(self.model)
         options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
-        return {**self.model_dump(mode="json", exclude_defaults=True), "options": options}
+        fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
+        return fields | {"options": options}
+
+
+def side_by_side(recipes: Mapping[str, Recipe]) -> pd.DataFrame:
+    """A column per recipe, and a row per field, named as `override` takes it."""
+    columns = {
+        name: {
+            field: str(value) for field, value in flatten(recipe.model_dump(mode="json")).items()
+        }
+        for name, recipe in recipes.items()
+    }
+    table = pd.DataFrame(columns).fillna("").drop(["options", "augment.canvas"], errors="ignore")
+    order = list(Recipe.model_fields)
+    return table.loc[sorted(table.index, key=lambda field: order.index(field.partition(".")[0]))]
 
 
 def parse_changes(changes: Changes) -> dict[str, Any]:
     """Read a mapping, `name=value` items, or one string of such items. Values are YAML."""
-    if changes is None or isinstance(changes, Mapping):
-        return flatten(changes or {})
     parsed = {}
     try:
+        if isinstance(changes, str) and changes.lstrip().startswith("{"):  # from papermill -p
+            changes = _value(changes)
+        if changes is None or isinstance(changes, Mapping):
+            return flatten(changes or {})
         for item in shlex.split(changes) if isinstance(changes, str) else changes:
             name, equals, text = item.partition("=")
             if not equals:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from polyplab import hardware
 from polyplab.data.cache import Cache
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
-from polyplab.hardware import fast_dtype, tune
 from polyplab.models.output import Output, as_output, normalise
 from polyplab.models.registry import MODELS, create_model
 from polyplab.training.recipe import Recipe
@@ -33,9 +33,9 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, split: Split, device: torch.device, scratch: Path | None = None
     ) -> None:
-        tune(device)
+        hardware.tune(device)
         self.recipe, self.device = recipe, device
-        self.dtype = fast_dtype(device) if recipe.precision == "auto" else torch.float32
+        self.dtype = hardware.fast_dtype(device) if recipe.precision == "auto" else torch.float32
         grouped = dist.is_initialized()
         self.rank, self.world = (dist.get_rank(), dist.get_world_size()) if grouped else (0, 1)
 
@@ -46,6 +46,9 @@ class Trainer:
         if grouped:
             unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS
             self.network = DistributedDataParallel(self.model, find_unused_parameters=unused)
+        if recipe.compile:  # CUDA graphs reuse their gradients' memory, so cannot accumulate
+            graphs = device.type == "cuda" and recipe.accumulate == 1 and not grouped
+            self.network.compile(dynamic=False, mode="reduce-overhead" if graphs else None)
         self.optimiser = recipe.optimiser.build(self.model.parameters())
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
 
@@ -81,6 +84,7 @@ class Trainer:
         self.network.train()
         pieces = indices.tensor_split(self.world * recipe.accumulate)
         mine = range(self.rank * recipe.accumulate, (self.rank + 1) * recipe.accumulate)
+        total = torch.zeros((), device=self.device)
         for size in recipe.scales or (recipe.size,):
             for number in mine:
                 share = len(pieces[number]) / len(indices) * self.world  # processes are averaged
@@ -93,10 +97,13 @@ class Trainer:
                 with self.network.no_sync() if waits else nullcontext():  # type: ignore[operator]
                     loss = share * recipe.loss(self._forward(self.network, images), masks)
                     self.scaler.scale(loss).backward()
-                self.loss_sum += loss.detach()
+                total += loss.detach()
             self.scaler.step(self.optimiser)
             self.scaler.update()
             self.optimiser.zero_grad()
+        if self.world > 1:
+            dist.all_reduce(total)
+        self.loss_sum += total / self.world
 
     def _views(self, indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
         datasets = [self.datasets[index] for index in indices.tolist()]
@@ -105,7 +112,7 @@ class Trainer:
             images, masks = (F.interpolate(x, size, mode="bilinear") for x in (images, masks))
         return images, masks
 
-    def _forward(self, network: nn.Module, images: Tensor) -> Output:
+    def _forward(self, network: Callable[[Tensor], Any], images: Tensor) -> Output:
         images = normalise(images).contiguous(memory_format=torch.channels_last)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             return as_output(network(images), images)
@@ -130,7 +137,8 @@ class Trainer:
         at_once = math.ceil(self.recipe.batch / self.world / self.recipe.accumulate)
         for indices in torch.arange(len(self.held_out)).split(at_once):
             batch = self.held_out[indices]
-            found, truth = self._forward(self.model, batch[:, :3]).logits > 0, batch[:, 3:] > 0.5
+            output = self._forward(self.model.forward, batch[:, :3])  # never compiled
+            found, truth = output.logits > 0, batch[:, 3:] > 0.5
             both, total = (found & truth).sum((1, 2, 3)), (found.int() + truth).sum((1, 2, 3))
             scores.append(2 * both / total.clamp(min=1))
         return torch.cat(scores).mean().item()

@@ -101,3 +101,28 @@ def score_intervals(
     axes[0].set_ylim(len(methods) - 0.4, -0.6)
     figure.legend(marks.values(), marks, loc="outside lower center", ncols=4, frameon=False)
     return figure
+
+
+def differences(comparison: pd.DataFrame) -> Figure:
+    """Paired differences with their intervals, from `compare_with`. Real ones are filled."""
+    datasets = comparison.groupby("dataset", sort=False)
+    rivals = list(comparison["b"].unique())
+    panel = (2 + 2.6 / datasets.ngroups, 1.6 + 0.4 * len(rivals))
+    synthetic = bool((comparison["kind"] == "synthetic").any())
+    figure, (axes,) = new_figure(1, datasets.ngroups, panel, synthetic, sharey=True)
+    for ax, (dataset, group) in zip(axes, datasets, strict=True):
+        ax.axvline(0, color="black", linewidth=0.8)
+        for row in group.to_dict("records"):
+            y, fill = rivals.index(row["b"]), PALETTE[0] if row["real"] else "white"
+            ax.plot([row["low"], row["high"]], [y, y], color=PALETTE[0])
+            ax.plot(row["difference"], y, "o", color=PALETTE[0], markerfacecolor=fill)
+        ax.set_title(plain(str(dataset)))
+        ax.locator_params(axis="x", nbins=4)
+    axes[0].set_yticks(
+        np.arange(len(rivals)), [plain(textwrap.fill(b, 40)) for b in rivals], size=9
+    )
+    axes[0].set_ylim(len(rivals) - 0.4, -0.6)
+    first = comparison.iloc[0]
+    what = f"{HEADINGS[first['metric']]} of {first['a']} minus that of each method"
+    figure.supxlabel(plain(f"{what} (filled: a real difference)"), size=10)
+    return figure

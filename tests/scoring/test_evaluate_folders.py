@@ -196,3 +196,21 @@ def test_scores_on_phantoms_are_and_stay_synthetic(pair, tmp_path):
 def test_a_linked_folder_goes_by_the_name_of_the_link(pair, tmp_path):
     (tmp_path / "MyNet").symlink_to(pair[0])
     assert dice_of(evaluate(tmp_path / "MyNet", pair[1])) == {("MyNet", "truth"): (3, 0.8)}
+
+
+def test_a_folder_of_0_and_1_maps_scores_like_0_and_255(pair, tmp_path):
+    clean, masks = pair
+    for name in ("1", "2", "10"):
+        write_png(tmp_path / "ones" / f"{name}.png", square(2).astype(np.uint8))
+    ones = evaluate(tmp_path / "ones", masks, method="net")
+    assert ones.scores.equals(evaluate(clean, masks).scores)
+    assert "read as binary masks" in ones.notes[0]
+
+
+def test_faint_maps_stay_faint(pair, tmp_path):
+    maps, masks = pair
+    write_png(maps / "1.png", square().astype(np.uint8))
+    assert list(evaluate(maps, masks).scores["dice"]) == [0, 0.8, 0.8]
+    write_png(tmp_path / "quiet" / "a.png", square().astype(np.uint8))
+    write_png(tmp_path / "healthy" / "a.png", np.zeros_like(square()))
+    assert list(evaluate(tmp_path / "quiet", tmp_path / "healthy").scores["false_alarms"]) == [0]

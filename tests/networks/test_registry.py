@@ -1,0 +1,156 @@
+"""What every registered network must do."""
+
+import pytest
+import safetensors.torch
+import torch
+
+import polyplab
+from polyplab.errors import PolyplabError
+from polyplab.losses import Loss
+from polyplab.models import Output, create_model, list_models
+from polyplab.models.probe import Trace, cost
+
+ABLATIONS = [
+    ("efanet", {"scm": False}),
+    ("efanet", {"cfm": False}),
+    ("efanet", {"egm": False}),
+    ("eunet", {"sfem": False}),
+    ("eunet", {"agcm": False}),
+    ("eunet", {"sfem": False, "agcm": False}),
+    ("eunet", {"key_grid": 3}),
+]
+
+
+def batch(n=2, height=64, width=96):
+    torch.manual_seed(0)
+    masks = torch.zeros(n, 1, height, width)
+    for i in range(n):
+        masks[i, :, 8 + 16 * i : 40 + 16 * i, 16 + 16 * i : 48 + 16 * i] = 1
+    return torch.randn(n, 3, height, width) / 4 + masks, masks
+
+
+def assert_no_dead_weights(model):
+    """After one step, since attention blocks start with a scale of zero."""
+    images, masks = batch()
+    optimiser = torch.optim.SGD(model.parameters(), 0.01)
+    for _ in range(2):
+        optimiser.zero_grad()
+        Loss()(model(images), masks).backward()
+        optimiser.step()
+    parameters = dict(model.named_parameters())
+    assert [name for name, p in parameters.items() if p.grad is None] == []
+    # A bias before a batch norm, or on a key, has a true gradient of zero.
+    assert [n for n, p in parameters.items() if p.ndim > 1 and not p.grad.any()] == []
+
+
+@pytest.mark.parametrize("name", list_models())
+class TestEveryNetwork:
+    def test_non_square_input_and_a_batch_of_one(self, name):
+        output = create_model(name).train()(batch(1)[0])
+        assert isinstance(output, Output)
+        assert output.logits.shape == (1, 1, 64, 96)
+        for side in output.sides:
+            assert side.shape[:2] == (1, 1)
+            assert side.shape[2] * 3 == side.shape[3] * 2
+
+    def test_every_parameter_gets_a_gradient(self, name):
+        assert_no_dead_weights(create_model(name))
+
+    def test_save_and_reload(self, name, tmp_path):
+        images, _ = batch()
+        first, second = create_model(name).eval(), create_model(name).eval()
+        safetensors.torch.save_model(first, tmp_path / "w")
+        assert not torch.equal(first(images).logits, second(images).logits)
+        safetensors.torch.load_model(second, tmp_path / "w")
+        assert torch.equal(first(images).logits, second(images).logits)
+
+    def test_overfits_one_batch(self, name):
+        images, masks = batch(2, 64, 64)
+        model = create_model(name)
+        optimiser = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
+        for _ in range(15):
+            optimiser.zero_grad()
+            output = model(images)
+            Loss()(output, masks).backward()
+            optimiser.step()
+        found = output.logits > 0
+        assert 2 * (found * masks).sum() / (found.sum() + masks.sum()) > 0.9
+
+    def test_a_wrong_size_names_one_that_works(self, name):
+        with pytest.raises(PolyplabError, match="70x96 could be 96x96"):
+            create_model(name)(torch.zeros(1, 3, 70, 96))
+
+
+@pytest.mark.parametrize(("name", "options"), ABLATIONS)
+def test_ablations_leave_no_dead_weights(name, options):
+    assert_no_dead_weights(create_model(name, backbone="resnet10t", **options))
+
+
+@pytest.mark.parametrize(("name", "millions"), [("efanet", 27.40), ("eunet", 28.99)])
+def test_parameter_counts(name, millions):
+    assert cost(name)["million_parameters"] == pytest.approx(millions, rel=0.02)
+
+
+def test_cost_counts_the_multiply_accumulates_of_the_layers():
+    trace = Trace(create_model("eunet", backbone="resnet10t").eval(), torch.zeros(1, 3, 64, 64))
+    by_hand = sum(
+        trace.outputs[name].numel() * module.weight[0].numel()
+        for name, module in trace.model.named_modules()
+        if isinstance(module, torch.nn.Conv2d | torch.nn.Linear)
+    )
+    counted = cost("eunet", 64, backbone="resnet10t")
+    assert counted["gmacs"] == pytest.approx(by_hand / 1e9)
+    assert counted["attention_gmacs"] > 0
+
+
+def test_the_outputs_of_each_paper():
+    images, _ = batch(1, 64, 64)
+    efanet, eunet = (create_model(n, backbone="resnet10t")(images) for n in ("efanet", "eunet"))
+    assert [x.shape[-1] for x in (efanet.logits, *efanet.sides, efanet.edge)] == [
+        64,
+        16,
+        16,
+        16,
+        16,
+    ]
+    assert [x.shape[-1] for x in (eunet.logits, *eunet.sides)] == [64, 32, 16, 8, 4]
+    assert eunet.edge is None
+    assert create_model("efanet", backbone="resnet10t", egm=False)(images).edge is None
+
+
+@pytest.mark.parametrize("name", ["efanet", "eunet"])
+@pytest.mark.parametrize(
+    "backbone",
+    [
+        "convnext_atto",
+        "mobilenetv3_small_050",
+        "pvt_v2_b0",
+        "swin_tiny_patch4_window7_224",
+        "vgg11",
+    ],
+)
+def test_other_backbones(name, backbone):
+    with torch.no_grad():
+        assert create_model(name, backbone=backbone)(batch()[0]).logits.shape == (2, 1, 64, 96)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("efa", {}, "choose from efanet, eunet"),
+        ("efanet", {"emg": False}, "its options are: backbone, .*egm"),
+        ("efanet", {"width": 0}, "width=0"),
+        ("efanet", {"backbone": "resnet33"}, "unknown backbone"),
+        ("efanet", {"backbone": "test_vit"}, "a pyramid at 4, 8, 16 and 32"),
+        ("nowhere:Net", {}, "cannot import"),
+        ("pathlib:Path", {}, "not a subclass of torch.nn.Module"),
+    ],
+)
+def test_bad_requests(name, options, message):
+    with pytest.raises(PolyplabError, match=message):
+        polyplab.create_model(name, **options)
+
+
+def test_weights_that_cannot_be_had_are_an_error():
+    with pytest.raises(PolyplabError, match="pretrained weights of 'test_resnet' could not be"):
+        create_model("efanet", pretrained=True, backbone="test_resnet")

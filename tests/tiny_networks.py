@@ -1,0 +1,47 @@
+"""Networks as a user would write them, small enough to train in a test."""
+
+import os
+import signal
+
+import torch
+from torch import nn
+
+
+class Tiny(nn.Module):
+    def __init__(self, width=8, norm=True):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(3, width, 5, stride=2, padding=2),
+            nn.BatchNorm2d(width) if norm else nn.Identity(),
+            nn.ReLU(),
+            nn.Dropout2d(0.1 if norm else 0),
+            nn.Conv2d(width, 1, 3, padding=1),
+        )
+
+    def forward(self, images):
+        return self.layers(images)
+
+
+class Doomed(Tiny):
+    """Fails in its n-th training pass, as FAIL="<how> <n>" says."""
+
+    passes = 0
+
+    def forward(self, images):
+        how, at = os.environ.get("FAIL", "never 0").split()
+        self.passes += self.training
+        if self.passes == int(at):
+            if how == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            elif how == "interrupt":
+                raise KeyboardInterrupt
+            elif how == "memory":
+                torch.empty(2**60, dtype=torch.uint8)
+            elif how == "nan":
+                return super().forward(images) * torch.nan
+        return super().forward(images)
+
+
+class TwoClasses(nn.Conv2d):
+    def __init__(self):
+        super().__init__(3, 2, 1)

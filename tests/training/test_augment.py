@@ -1,0 +1,65 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polyplab.data.augment import Augment
+
+geometry = st.builds(
+    Augment,
+    flip=st.booleans(),
+    rotate=st.floats(0, 180),
+    crop=st.floats(0, 0.6),
+    zoom=st.floats(0, 0.5),
+    shift=st.floats(0, 0.3),
+    canvas=st.sampled_from([{}, {"a": (72, 96), "*": (80, 80)}]),
+)
+
+
+def frames(height=64, width=64):
+    """An off-centre L, drawn in the red channel as in the mask, and x and y in the others."""
+    batch = torch.zeros(4, 4, height, width)
+    batch[:, (0, 3), 10:40, 12:24] = batch[:, (0, 3), 30:40, 12:50] = 1
+    batch[:, 1] = (torch.arange(width) + 0.5) / width
+    batch[:, 2] = (torch.arange(height)[:, None] + 0.5) / height
+    return batch
+
+
+@given(geometry, st.integers(0, 1000))
+def test_image_and_mask_stay_aligned(augment, seed):
+    torch.manual_seed(seed)
+    images, masks = augment(frames(*augment.source_size(64)), 64, "aabb")
+    assert images.shape == (4, 3, 64, 64)
+    assert torch.equal(masks[:, 0], (images[:, 0] > 0.5).float())
+
+
+@given(st.floats(0.1, 0.6), st.floats(0, 1), st.integers(0, 1000))
+def test_colour_moves_no_pixel_and_leaves_the_mask_alone(colour, exchange, seed):
+    torch.manual_seed(seed)
+    batch = frames()[:, 3:].expand(-1, 4, -1, -1) * torch.tensor([0.5, 0.4, 0.3, 1])[:, None, None]
+    images, masks = Augment(colour=colour, exchange=exchange)(batch, 64, "aaaa")
+    assert torch.equal(masks, batch[:, 3:])
+    assert not torch.allclose(images, batch[:, :3])
+    assert 0 <= images.min() <= images.max() <= 1
+    assert torch.equal(images[:, 0] > images[:, 0].mean((1, 2), keepdim=True), masks[:, 0] > 0)
+
+
+def test_the_defaults_change_nothing():
+    torch.testing.assert_close(torch.cat(Augment()(frames(), 64, "aaaa"), 1), frames())
+
+
+@pytest.mark.parametrize("field", ["flip", "rotate", "crop", "zoom", "shift"])
+def test_each_switch_does_something_of_its_own_to_each_image(field):
+    torch.manual_seed(0)
+    augment = Augment(**{field: {"flip": True, "rotate": 90}.get(field, 0.3)})
+    _, masks = augment(frames().repeat(8, 1, 1, 1), 64, "a" * 32)
+    assert len(masks.unique(dim=0)) >= 4
+
+
+def test_a_canvas_crops_each_data_set_at_its_own_scale():
+    augment = Augment(canvas={"Kvasir": (288, 384), "*": (320, 320)})
+    images, _ = augment(frames(320, 384), 256, ["Kvasir", "Kvasir", "other", "other"])
+    width = images[:, 1, 128, 200] - images[:, 1, 128, 72]  # of the frame, in half the view
+    height = images[:, 2, 200, 128] - images[:, 2, 72, 128]
+    assert width.tolist() == pytest.approx([128 / 384] * 2 + [128 / 320] * 2, abs=1e-4)
+    assert height.tolist() == pytest.approx([128 / 288] * 2 + [128 / 320] * 2, abs=1e-4)
