@@ -74,9 +74,9 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     the mask to each side output (Enhanced U-Net), or "ignore" the side outputs.
     """
 
-    terms: tuple[Term, ...] = Field(("weighted_bce", "weighted_iou"), min_length=1)
+    terms: tuple[Term, ...] = Field(default=("weighted_bce", "weighted_iou"), min_length=1)
     sides: Literal["enlarge", "shrink", "ignore"] = "enlarge"
-    edge_weight: float = Field(5.0, ge=0)  # beta, for networks that have an edge output
+    edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
 
     def __call__(self, output: Output, mask: Tensor) -> Tensor:
         if output.logits.shape != mask.shape:

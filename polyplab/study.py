@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from polyplab.csv_files import write_csv
 from polyplab.data.cache import fingerprint
 from polyplab.data.io import read_mask
 from polyplab.data.pairs import Sample
@@ -12,7 +13,6 @@ from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 from polyplab.results import Evaluation, Table, score
-from polyplab.results.csv_files import write_csv
 from polyplab.results.methods import find_methods, set_folders
 from polyplab.training.fit import Watcher, fit
 from polyplab.training.profiles import get_recipe, label

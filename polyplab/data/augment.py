@@ -21,14 +21,16 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """
 
     flip: bool = False  # left-right and up-down, each half the time
-    rotate: float = Field(0, ge=0, le=180)  # degrees
-    crop: float = Field(0, ge=0, lt=1)  # share of each side cut away
-    zoom: float = Field(0, ge=0, lt=1)  # the view is 1 - zoom to 1 + zoom times as wide
-    shift: float = Field(0, ge=0, le=1)  # share of each side
+    rotate: float = Field(default=0, ge=0, le=180)  # degrees
+    crop: float = Field(default=0, ge=0, lt=1)  # share of each side cut away
+    zoom: float = Field(default=0, ge=0, lt=1)  # the view is 1 - zoom to 1 + zoom times as wide
+    shift: float = Field(default=0, ge=0, le=1)  # share of each side
     # (height, width) by data set, "*" for the others: resize to this, then crop the input size
     canvas: dict[str, tuple[PositiveInt, PositiveInt]] = {}
-    colour: float = Field(0, ge=0, le=0.6)  # brightness, contrast, saturation and tint
-    exchange: float = Field(0, ge=0, le=1)  # chance of taking another image's colour statistics
+    colour: float = Field(default=0, ge=0, le=0.6)  # brightness, contrast, saturation and tint
+    exchange: float = Field(
+        default=0, ge=0, le=1
+    )  # chance of taking another image's colour statistics
 
     def source_size(self, size: int) -> tuple[int, int]:
         """The size at which to keep the frames that views of `size` are cut from."""

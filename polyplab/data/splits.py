@@ -4,19 +4,20 @@ Every draw orders items by a hash of the seed and their id, so a split depends o
 machine nor a library's random generator.
 """
 
-import csv
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
+from polyplab.csv_files import write_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS, video_of
 from polyplab.data.names import VIDEO_MARK, squash
 from polyplab.data.pairs import NoPairsError, Sample, find_pairs, subfolders
 from polyplab.errors import PolyplabError
-from polyplab.files import atomic
 
 SPLITS = (
     "pranet",
@@ -220,41 +221,12 @@ def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
     return train, parts.get("val", []), parts["test"]
 
 
-_COLUMNS = ("split", "synthetic", "part", "dataset", "name", "video", "image", "mask")
-_UNSAFE = ("=", "+", "-", "@", "\t", "\r", "0", "'")
-
-
-def save_split(split: Split, path: str | Path) -> None:
-    """Write a row per frame. Cells that a spreadsheet would run or trim start with `'`."""
-    tested = [sample for samples in split.test.values() for sample in samples]
-    rows = [
-        (part, s.dataset, s.name, s.video, str(s.image), str(s.mask))
-        for part, samples in (("train", split.train), ("val", split.val), ("test", tested))
-        for s in samples
-    ] + [("absent", name, "", "", "", "") for name in split.absent]
-    with atomic(Path(path)) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
-        for row in rows:
-            cells = (split.name, str(split.synthetic), *row)
-            writer.writerow("'" + cell if cell.startswith(_UNSAFE) else cell for cell in cells)
-
-
-def read_split(path: str | Path) -> Split:
-    """Read back what `save_split` wrote."""
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            rows = [[c.removeprefix("'") for c in row] for row in csv.reader(file) if any(row)]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise PolyplabError(f"{path}: cannot be read as UTF-8 CSV: {error}") from None
-    if len(rows) < 2 or tuple(rows[0]) != _COLUMNS:
-        raise PolyplabError(f"{path}: not a split; expected the columns {','.join(_COLUMNS)}")
-    parts: dict[str, Samples] = {"train": [], "val": [], "test": [], "absent": []}
-    for row in rows[1:]:
-        if len(row) != len(_COLUMNS) or row[2] not in parts:
-            raise PolyplabError(f"{path}: cannot read the row {','.join(row)!r}")
-        _, _, part, dataset, name, video, image, mask = row
-        parts[part].append(Sample(dataset, name, Path(image), Path(mask), video))
-    absent = tuple(sample.dataset for sample in parts["absent"])
-    name, synthetic = rows[1][0], rows[1][1].lower() == "true"
-    return Split(name, parts["train"], parts["val"], _by_dataset(parts["test"]), absent, synthetic)
+def save_split(split: Split, path: Path) -> None:
+    """Write a row per frame: its part, data set, name and video."""
+    parts = [
+        ("train", split.train),
+        ("val", split.val),
+        *(("test", s) for s in split.test.values()),
+    ]
+    rows = [(part, s.dataset, s.name, s.video) for part, samples in parts for s in samples]
+    write_csv(pd.DataFrame(rows, columns=["part", "dataset", "name", "video"]), path)

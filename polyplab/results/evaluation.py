@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 from polyplab.metrics.overlap import CURVES
-from polyplab.results.csv_files import read_csv, write_csv
 
 FORMAT = 1
 KINDS = ("published", "reference", "yours", "synthetic")

@@ -27,11 +27,13 @@ Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     name: Literal["adam", "adamw", "sgd"] = "adam"
-    rate: float = Field(1e-4, gt=0)
-    weight_decay: float = Field(0, ge=0)
-    momentum: float = Field(0.9, ge=0, lt=1)  # Adam's first beta
+    rate: float = Field(default=1e-4, gt=0)
+    weight_decay: float = Field(default=0, ge=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's first beta
     schedule: Literal["constant", "cosine", "power"] = "constant"
-    warmup: float = Field(0, ge=0, lt=1)  # share of the run over which the rate rises from 0
+    warmup: float = Field(
+        default=0, ge=0, lt=1
+    )  # share of the run over which the rate rises from 0
 
     def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         shared: dict[str, Any] = {"lr": self.rate, "weight_decay": self.weight_decay, "fused": True}
@@ -66,7 +68,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     test_size: Size | None = None  # default: size
     split: str = "pranet"
     split_seed: int = 0
-    validation: float = Field(0, ge=0, lt=1)  # share of the training videos set aside
+    validation: float = Field(default=0, ge=0, lt=1)  # share of the training videos set aside
     seed: int = 0
     precision: Literal["auto", "fp32"] = "auto"
     compile: bool = False  # torch.compile; like the device, it does not make a different run
@@ -86,7 +88,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         fields = self.model_dump()
         for path, value in parse_changes(changes).items():
             *groups, last = keys = path.split(".")
-            node = fields
+            node: Any = fields
             for depth, key in enumerate(keys):
                 if not isinstance(node, dict):
                     raise PolyplabError(f"recipe field {'.'.join(keys[:depth])!r} has no parts")

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,10 +26,10 @@ SIDE = 224  # pixels at which a thumbnail is drawn
 def draw(ax: Axes, picture: np.ndarray, title: str = "", outline: np.ndarray | None = None) -> None:
     """A frame, an 8-bit map or mask in grey, or a float map in colour, with a mask's outline."""
     if picture.ndim == 2 and picture.dtype.kind == "f":
-        style = {"cmap": "viridis", "interpolation": "nearest"}
+        style: dict[str, Any] = {"cmap": "viridis", "interpolation": "nearest"}
     else:
         style = {"cmap": "gray", "vmin": 0, "vmax": 1 if picture.dtype == bool else 255}
-    ax.imshow(picture, extent=(0, 1, 1, 0), **style)  # type: ignore[arg-type]
+    ax.imshow(picture, extent=(0, 1, 1, 0), **style)
     if outline is not None and 0 < outline.sum() < outline.size:
         y, x = ((np.arange(n) + 0.5) / n for n in outline.shape)
         ax.contour(x, y, outline, [0.5], colors=OUTLINE, linewidths=0.9)

@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polyplab.csv_files import read_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import held_out
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import SPLITS, Split, make_split, read_split, save_split
+from polyplab.data.splits import SPLITS, Split, make_split, save_split
 from polyplab.errors import PolyplabError
 
 KVASIR = [f"still{n}" for n in range(900)]
 CLINIC = [str(n) for n in range(1, 613)]
+
+COLUMNS = ["part", "dataset", "name", "video"]
 
 
 def pairs(folder, names, frames="images/{}.png", masks="masks/{}.png"):
@@ -174,7 +177,9 @@ def test_every_split_works_on_phantoms(phantom_root, tmp_path, name):
     leaks = bool(videos(split.train) & videos(on_test(split)))
     assert leaks == (name in ("pranet", "within-endoscene", "clinicdb-frames"))
     save_split(split, tmp_path / "split.csv")
-    assert read_split(tmp_path / "split.csv") == split
+    saved = read_csv(tmp_path / "split.csv", COLUMNS, []).groupby("part")["name"].agg(list)
+    for part, samples in (("train", split.train), ("val", split.val), ("test", on_test(split))):
+        assert saved[part] == [sample.name for sample in samples]
 
 
 @given(st.text("=+-@'\",;\n 0é", min_size=1, max_size=6))
@@ -182,12 +187,6 @@ def test_names_stay_text_in_a_saved_split(tmp_path_factory, name):
     sample = Sample(name, name, Path(name), Path(name), name)
     split = Split("pranet", [sample], [], {name: [sample]}, ("ETIS",))
     save_split(split, path := tmp_path_factory.getbasetemp() / "split.csv")
-    assert read_split(path) == split
+    assert read_csv(path, COLUMNS, []).to_numpy().tolist()[1] == ["test", name, name, name]
     with path.open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
-
-
-def test_another_csv_is_not_a_split(tmp_path):
-    (tmp_path / "other.csv").write_text("a,b\n1,2\n")
-    with pytest.raises(PolyplabError, match=r"other\.csv: not a split"):
-        read_split(tmp_path / "other.csv")

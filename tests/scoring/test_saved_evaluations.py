@@ -7,9 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scoring_files import write_squares
 
+from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
 from polyplab.results import Evaluation, evaluate, reference
-from polyplab.results.csv_files import read_csv, write_csv
 
 
 @pytest.fixture

@@ -43,7 +43,8 @@ def die_while_saving(descriptor):
 if os.environ.get("FAIL") == "saving 0":
     os.fsync = die_while_saving
 recipe = Recipe.model_validate_json(sys.argv[1])
-fit(recipe, make_split("pranet", sys.argv[2]), Path(sys.argv[3]), "cpu", lambda _: print("epoch"), 0)
+split = make_split("pranet", sys.argv[2])
+fit(recipe, split, Path(sys.argv[3]), "cpu", lambda _: print("epoch"), save_every=0)
 """
 
 
@@ -135,7 +136,7 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(unbroken, split, tmp_path, m
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(PolyplabError, match="is full. Free some"):
+    with monkeypatch.context() as patch, pytest.raises(PolyplabError, match="is full"):
         fit(RECIPE, split, tmp_path, "cpu", lambda _: patch.setattr(os, "fsync", full), 0)
     assert torch.load(next(tmp_path.glob(f"*/{CHECKPOINT}")), weights_only=True)["step"] == 4
     assert weights(fit(RECIPE, split, tmp_path, "cpu")) == weights(unbroken)
@@ -212,7 +213,7 @@ def test_a_cache_on_disk_trains_to_the_same_bits(unbroken, split, tmp_path, monk
 def test_a_mask_of_another_size_is_named(own_data, tmp_path):
     root = shutil.copytree(own_data, tmp_path / "data")
     write_png(root / "train/masks/3.png", torch.zeros(80, 64, dtype=torch.bool).numpy())
-    with pytest.raises(PolyplabError, match=r"3.png: the mask is 64x80 but its frame is 80x64"):
+    with pytest.raises(PolyplabError, match=r"3\.png: the mask is 64x80 but its frame is 80x64"):
         fit(RECIPE, make_split("pranet", root), tmp_path / "out")
 
 

@@ -14,7 +14,7 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _UNSAFE = rf"(?i)^(?![1-9][0-9]{{0,10}}$)([^a-z]|(?:true|false|(?:{_MONTHS})[a-z]*[-/ ]?\d+)$)"
 
 
-def write_csv(frame: pd.DataFrame, path: Path, decimals: int) -> None:
+def write_csv(frame: pd.DataFrame, path: Path, decimals: int = 6) -> None:
     """Text that a spreadsheet could take for something else gets a leading apostrophe."""
     text = {
         name: frame[name].replace(_UNSAFE, r"'\1", regex=True)

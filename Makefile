@@ -1,0 +1,33 @@
+PYTHON ?= python3
+PROFILE ?= demo
+BIN := .venv/bin
+
+.PHONY: setup study lab test notebooks
+
+setup: .venv/.installed
+
+# PySODMetrics, which the tests compare with, pins older NumPy and OpenCV than it needs.
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e ".[dev]"
+	$(BIN)/pip install --no-deps pysodmetrics==1.6.2
+	touch $@
+
+study: setup
+	$(BIN)/polyplab reproduce --profile $(PROFILE)
+
+lab: setup
+	$(BIN)/jupyter lab notebooks
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --nbval tests notebooks
+
+# Refresh the committed outputs and figures, from phantoms and reference scores only.
+notebooks: setup
+	rm -rf outputs/demo
+	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --to notebook --execute --inplace notebooks/*.ipynb \
+		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False
+	cp outputs/demo/figures/*reference* figures/

@@ -1,0 +1,43 @@
+# The same packages as pyproject.toml, from conda-forge; a test keeps the two in step.
+name: polyplab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - filelock>=3.13
+  - gdown>=5.2
+  - imagecodecs>=2024.6
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyterlab>=4.2
+  - matplotlib>=3.9
+  - numpy>=2
+  - py-opencv>=4.10
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow>=11
+  - pooch>=1.8
+  - pydantic>=2.8
+  - pyyaml>=6
+  - safetensors>=0.4
+  - scipy>=1.13
+  - seaborn>=0.13
+  - tifffile>=2024.8
+  - timm>=1.0.15
+  - pytorch>=2.11
+  - torchvision>=0.26
+  - tqdm>=4.66
+  - typer>=0.15
+  - hypothesis
+  - mypy
+  - nbval
+  - pandas-stubs
+  - pytest
+  - ruff
+  - scikit-image
+  - scikit-learn
+  - types-pyyaml
+  - pip
+  - pip:
+      - -e .
