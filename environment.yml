@@ -32,6 +32,9 @@ dependencies:
   - hypothesis
   - mypy
   - nbval
+  - onnx
+  - onnxruntime
+  - onnxscript
   - pandas-stubs
   - pytest
   - ruff

@@ -68,7 +68,7 @@ def timed(loop: str, recipe: Recipe, split: Split) -> tuple[float, float]:
 
 
 def validated(loop: str, recipe: Recipe, split: Split) -> float:
-    predict = Predictor(train(loop, recipe, split, hardware.pick_device()), recipe.size)
+    predict = Predictor.of(train(loop, recipe, split, hardware.pick_device()), recipe.size)
     pairs = ((predict(read_image(s.image)), read_mask(s.mask)) for s in split.val)
     return mean(dice_scores(*pair)["dice"] for pair in pairs)
 

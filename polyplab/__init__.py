@@ -13,10 +13,12 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 # Loaded on first use, so that scoring and --help never wait for torch.
 _HOMES = {
     "PolyplabError": "errors",
+    "Predictor": "inference",
     "Study": "study",
     "create_model": "models",
     "evaluate": "results",
     "list_models": "models",
+    "predict": "inference",
 }
 __all__ = list(_HOMES)
 

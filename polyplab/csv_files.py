@@ -15,6 +15,10 @@ _UNSAFE = rf"(?i)^(?![1-9][0-9]{{0,10}}$)([^a-z]|(?:true|false|(?:{_MONTHS})[a-z
 
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int = 6) -> None:
+    write_text(path, as_csv(frame, decimals))
+
+
+def as_csv(frame: pd.DataFrame, decimals: int = 6, header: bool = True) -> str:
     """Text that a spreadsheet could take for something else gets a leading apostrophe."""
     text = {
         name: frame[name].replace(_UNSAFE, r"'\1", regex=True)
@@ -22,7 +26,9 @@ def write_csv(frame: pd.DataFrame, path: Path, decimals: int = 6) -> None:
         if pd.api.types.is_string_dtype(frame[name])
     }
     frame = frame.assign(**text).round(decimals)
-    write_text(path, frame.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC))
+    return frame.to_csv(
+        header=header, index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+    )
 
 
 def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:

@@ -3,8 +3,10 @@
 import ctypes
 import os
 import platform
+from types import MethodType
 
 import torch
+from torch import Tensor, nn
 
 from polyplab.errors import PolyplabError
 
@@ -54,3 +56,15 @@ def tune(device: torch.device) -> None:
 def is_leader() -> bool:
     """Whether this process writes: the only one, or the first of a torchrun group."""
     return os.environ.get("RANK", "0") == "0"
+
+
+def avoid_slow_depthwise(model: nn.Module) -> None:
+    """Keep depthwise convolutions wider than 3x3 in fp32: on a CPU their bf16 gradient is slow."""
+
+    def forward(conv: nn.Conv2d, x: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return type(conv).forward(conv, x.float()).to(x.dtype)
+
+    for conv in model.modules():
+        if isinstance(conv, nn.Conv2d) and conv.groups > 1 and max(conv.kernel_size) > 3:
+            conv.forward = MethodType(forward, conv)  # type: ignore[method-assign]

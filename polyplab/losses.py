@@ -86,7 +86,7 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if self.sides == "shrink":
             total = self._against([output.logits.float()], mask)
             for side in sides:
-                total += self._against([side], F.adaptive_avg_pool2d(mask, side.shape[-2:]))
+                total += self._against([side], F.interpolate(mask, side.shape[-2:], mode="area"))
         else:
             total = self._against([output.logits.float(), *(resize(s, mask) for s in sides)], mask)
         if output.edge is not None:

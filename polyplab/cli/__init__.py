@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from polyplab.cli import data, evaluate, study
+from polyplab.cli import data, evaluate, predict, study
 from polyplab.errors import PolyplabError
 
 app = typer.Typer(
@@ -14,9 +14,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(study.reproduce)
+app.command()(study.train)
+app.command()(evaluate.evaluate)
+app.command()(predict.predict)
+app.command()(predict.export)
+app.command()(study.notebooks)
 app.add_typer(data.app, name="data")
-for command in (study.reproduce, study.train, evaluate.evaluate, study.notebooks):
-    app.command()(command)
 
 
 def main() -> None:

@@ -13,6 +13,46 @@ def _uniform(low: float, high: float, *shape: int) -> Tensor:
     return low + (high - low) * torch.rand(shape)
 
 
+def _draw(low: float, high: float, like: Tensor, channels: int = 1) -> Tensor:
+    """One number for each item of `like`, or each item and channel, ready to broadcast."""
+    values = _uniform(low, high, len(like), channels, *[1] * (like.ndim - 2))
+    return values.to(like.device, non_blocking=True)
+
+
+def _chance(probability: float, like: Tensor) -> Tensor:
+    return _draw(0, 1, like) < probability
+
+
+def _warp(batch: Tensor, theta: Tensor, size: int) -> Tensor:
+    grid = F.affine_grid(theta, [len(batch), 1, size, size], align_corners=False)
+    return F.grid_sample(batch, grid, align_corners=False)
+
+
+def _close_views(batch: Tensor, theta: Tensor, tries: int = 24) -> Tensor:
+    """Views a third to two thirds as wide as `theta`'s, (B, 2, 3).
+
+    Three in four are the widest polyp-free one of `tries`, if there is one. The rest are taken as
+    they come, so that closeness alone does not tell a network that there is no polyp.
+    """
+    n = len(batch)
+    side = _uniform(1 / 3, 2 / 3, n, tries, 1, 1)
+    centre = (1 - side) * _uniform(-1, 1, n, tries, 2, 1)
+    side, centre = (x.to(batch.device, non_blocking=True) for x in (side, centre))
+    views = torch.cat([theta[:, None, :, :2] * side, centre], 3)  # (B, tries, 2, 3)
+    near_polyp = F.adaptive_max_pool2d(batch[:, 3:], 32).repeat_interleave(tries, 0)
+    free = _warp(near_polyp, views.flatten(0, 1), 32).view(n, tries, -1).amax(2) == 0
+    best = (free * side.flatten(1)).argmax(1) * _chance(3 / 4, free)[:, 0]
+    return views[torch.arange(n, device=batch.device), best]
+
+
+def _blanks(views: Tensor) -> Tensor:
+    """The views blurred past recognition, a third each faded towards black and towards white."""
+    cells = F.adaptive_avg_pool2d(views, int(torch.randint(1, 9, ())))
+    blurred = F.interpolate(cells, views.shape[-2:], mode="bicubic").clamp(0, 1)
+    fade = _draw(-3, 3, views)  # black below -2, untouched from -1 to 1, white above 2
+    return torch.lerp(blurred, (fade > 0).float(), (fade.abs() - 1).clamp(0, 1))
+
+
 class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """What to vary, and by how much at most. The defaults change nothing.
 
@@ -31,6 +71,9 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     exchange: float = Field(
         default=0, ge=0, le=1
     )  # chance of taking another image's colour statistics
+    # Every benchmark frame has a polyp. These teach a network that most real frames have none.
+    close_up: float = Field(default=0, ge=0, le=1)  # chance of a close view, mostly polyp-free
+    blank: float = Field(default=0, ge=0, le=1)  # chance of a black, white or blurred-out view
 
     def source_size(self, size: int) -> tuple[int, int]:
         """The size at which to keep the frames that views of `size` are cut from."""
@@ -40,9 +83,14 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def __call__(self, batch: Tensor, size: int, datasets: Sequence[str]) -> tuple[Tensor, Tensor]:
         """RGB and mask, (B, 4, H, W) in [0, 1], to images (B, 3, size, size) and masks."""
         theta = self._view(size, datasets).to(batch.device, non_blocking=True)
-        grid = F.affine_grid(theta, [len(batch), 4, size, size], align_corners=False)
-        warped = F.grid_sample(batch, grid, align_corners=False)
-        return self._recolour(warped[:, :3]), (warped[:, 3:] > 0.5).float()
+        if self.close_up:
+            theta = torch.where(_chance(self.close_up, theta), _close_views(batch, theta), theta)
+        warped = _warp(batch, theta, size)
+        images, masks = self._recolour(warped[:, :3]), warped[:, 3:] > 0.5
+        if self.blank:
+            blank = _chance(self.blank, images)
+            images, masks = torch.where(blank, _blanks(images), images), masks & ~blank
+        return images, masks.float()
 
     def _view(self, size: int, datasets: Sequence[str]) -> Tensor:
         """For each image, the affine map from the view to the frame, (B, 2, 3)."""
@@ -58,18 +106,15 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return torch.cat([window[:, :, None] * turn * mirror * zoom, centre[:, :, None]], 2)
 
     def _recolour(self, images: Tensor) -> Tensor:
-        def draw(low: float, high: float, channels: int = 1) -> Tensor:
-            values = _uniform(low, high, len(images), channels, 1, 1)
-            return values.to(images.device, non_blocking=True)
-
         if self.exchange:  # after Wei et al. 2021, in RGB: colour must not predict the polyp
             std, mean = torch.std_mean(images, (2, 3), keepdim=True)
             swapped = (images - mean) * (std.roll(1, 0) / (std + 1e-3)) + mean.roll(1, 0)
-            images = torch.where(draw(0, 1) < self.exchange, swapped, images)
+            images = torch.where(_chance(self.exchange, images), swapped, images)
         if c := self.colour:
             grey = images.mean(1, keepdim=True)
-            images = torch.lerp(grey, images, draw(1 - 1.5 * c, 1 + c))  # saturation
+            images = torch.lerp(grey, images, _draw(1 - 1.5 * c, 1 + c, images))  # saturation
             level = grey.mean((2, 3), keepdim=True)
-            images = torch.lerp(level, images, draw(1 - c, 1 + c))  # contrast
-            images = images * (draw(1 - c, 1 + c) * draw(1 - c / 3, 1 + c / 3, 3))  # light, tint
+            images = torch.lerp(level, images, _draw(1 - c, 1 + c, images))  # contrast
+            light, tint = _draw(1 - c, 1 + c, images), _draw(1 - c / 3, 1 + c / 3, images, 3)
+            images = images * (light * tint)
         return images.clamp(0, 1)

@@ -6,25 +6,17 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from polyplab.data.io import read_image, read_mask
+from polyplab.data.io import fit, read_image, read_mask
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
 CHUNK = 64  # samples decoded ahead
-
-
-def fit(array: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Resize a frame without aliasing. Training and prediction must agree on this."""
-    shrinks = height <= array.shape[0] and width <= array.shape[1]
-    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-    return cv2.resize(array, (width, height), interpolation=method)
 
 
 def fingerprint(*parts: Sequence[Sample]) -> str:

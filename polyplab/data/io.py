@@ -10,7 +10,7 @@ from polyplab.data.masks import NOISE, binarise, luma
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 
-__all__ = ["MAX_PIXELS", "read_image", "read_map", "read_mask", "write_png"]
+__all__ = ["MAX_PIXELS", "fit", "read_image", "read_map", "read_mask", "write_png"]
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -76,10 +76,17 @@ def _eight_bit(path: str | Path, pixels: np.ndarray, whites: tuple[int, ...]) ->
     return np.rint(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
 
 
+def fit(array: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Resize a frame without aliasing. Training and prediction must agree on this."""
+    shrinks = height <= array.shape[0] and width <= array.shape[1]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(array, (width, height), interpolation=method)
+
+
 def write_png(path: str | Path, array: np.ndarray) -> None:
     """Write a uint8 grey or RGB array, or a boolean mask as 0 and 255, atomically."""
     if array.dtype == bool:
-        array = array.astype(np.uint8) * 255
+        array = np.multiply(array, 255, dtype=np.uint8)
     if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,)):
         raise PolyplabError(f"{path}: expected uint8 grey or RGB, got {array.dtype} {array.shape}")
     _, encoded = cv2.imencode(".png", array if array.ndim == 2 else array[..., ::-1])

@@ -44,7 +44,8 @@ class Sample:
     video: str
 
 
-def _entries(folder: Path) -> list[Path]:
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, without system litter."""
     if not folder.is_dir():
         raise PolyplabError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder")
     return [path for path in folder.iterdir() if not path.name.startswith(_LITTER)]
@@ -56,14 +57,14 @@ def _is_image(path: Path) -> bool:
 
 def subfolders(folder: str | Path) -> list[Path]:
     """A folder's subfolders in natural order, without system litter."""
-    found = [path for path in _entries(Path(folder)) if not _is_image(path) and path.is_dir()]
+    found = [path for path in entries(Path(folder)) if not _is_image(path) and path.is_dir()]
     return sorted(found, key=lambda path: natural(path.name))
 
 
 def list_images(folder: str | Path) -> Files:
     """The image files directly in a folder, by name without extension, in natural order."""
     files: Files = {}
-    for path in sorted(filter(_is_image, _entries(Path(folder))), key=lambda p: natural(p.stem)):
+    for path in sorted(filter(_is_image, entries(Path(folder))), key=lambda p: natural(p.stem)):
         if path.stem in files:
             both = " and ".join(sorted([files[path.stem].name, path.name]))
             raise PolyplabError(f"{folder}: {both} share one name; move one of them away")

@@ -1,31 +1,81 @@
 """A trained network as a function from a frame to a probability map."""
 
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
 
-from polyplab.data.cache import fit
-from polyplab.hardware import pick_device
-from polyplab.models.output import as_output, normalise
+from polyplab.data.io import fit
+from polyplab.errors import PolyplabError
 
+if TYPE_CHECKING:
+    from torch import nn
 
-def as_input(image: np.ndarray, size: int) -> Tensor:
-    """A uint8 RGB frame, (H, W, 3), as a network takes it, (1, 3, size, size)."""
-    return normalise(torch.from_numpy(fit(image, size, size))[None].permute(0, 3, 1, 2) / 255)
+SHIPPED = Path(__file__).parents[1] / "weights"
+HALF = 128  # the first grey level that counts as polyp
+
+# uint8 RGB (size, size, 3) to float32 logits (size, size)
+Network = Callable[[np.ndarray], np.ndarray]
 
 
 class Predictor:
-    """Predicts one frame at a time in fp32, so that no map depends on the other frames."""
+    """`model` is the name of shipped weights, a run folder, or a file from `polyplab export`.
 
-    def __init__(self, model: nn.Module, size: int, device: str | None = None) -> None:
-        self.size, self.device = size, pick_device(device)
-        self.model = model.to(self.device).eval()
+    It takes one frame at a time, in fp32, so that no map depends on the other frames.
+    """
 
-    @torch.inference_mode()
-    def __call__(self, image: np.ndarray) -> np.ndarray:
+    def __init__(self, model: str | Path = "polyplab_fast", device: str | None = None) -> None:
+        if Path(model).suffix.lower() == ".onnx":
+            from polyplab.inference.onnx_runtime import load  # and torch is never imported
+
+            self.network, self.size = load(Path(model))
+        else:
+            from polyplab.inference.torch_runtime import prepare
+            from polyplab.training.runs import Run
+
+            run = Run.open(find_run(model))
+            self.network, self.size = prepare(run.model(), device), run.recipe.input_size
+
+    @classmethod
+    def of(cls, model: "nn.Module", size: int, device: str | None = None) -> "Predictor":
+        """For a network in memory."""
+        from polyplab.inference.torch_runtime import prepare
+
+        predictor = cls.__new__(cls)
+        predictor.network, predictor.size = prepare(model, device), size
+        return predictor
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
         """The probability of polyp as uint8 (H, W), at the frame's size and never stretched."""
-        batch = as_input(image, self.size).to(self.device)
-        logits = as_output(self.model(batch), batch).logits
-        logits = F.interpolate(logits, image.shape[:2], mode="bilinear")
-        return logits[0, 0].sigmoid().mul(255).round().byte().cpu().numpy()
+        logits = self._logits(frame)
+        odds = cv2.exp(np.negative(logits, out=logits).clip(max=80, out=logits), logits)
+        return cv2.convertScaleAbs(np.divide(255, np.add(odds, 1, out=odds), out=odds))
+
+    def mask(self, frame: np.ndarray) -> np.ndarray:
+        """Where the probability is at least a half, as bool (H, W)."""
+        return self._logits(frame) >= 0
+
+    def _logits(self, frame: np.ndarray) -> np.ndarray:
+        array = isinstance(frame, np.ndarray)
+        if not (array and frame.dtype == np.uint8 and frame.shape[2:] == (3,) and frame.size):
+            found = f"{frame.dtype} {frame.shape}" if array else type(frame).__name__
+            raise PolyplabError(
+                f"a frame must be a uint8 RGB array (H, W, 3), not {found}; "
+                "polyplab.data.io.read_image gives one"
+            )
+        logits = self.network(fit(frame, self.size, self.size))
+        if not np.isfinite(logits).all():
+            raise PolyplabError("the network's output is not finite; its weights are damaged")
+        return cv2.resize(logits, frame.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+
+
+def find_run(model: str | Path) -> Path:
+    shipped = {path.name: path for path in SHIPPED.glob("*/")}
+    if str(model) not in shipped and not Path(model).is_dir():
+        raise PolyplabError(
+            f"{model}: not a run folder, an .onnx file or shipped weights ({', '.join(shipped)}). "
+            "`polyplab train` makes a run folder for any other network"
+        )
+    return shipped.get(str(model), Path(model))

@@ -1,5 +1,7 @@
 """Any timm feature pyramid, as the five maps E1 to E5 at /2 to /32."""
 
+from typing import Any
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -17,7 +19,7 @@ class Backbone(nn.Module):
         super().__init__()
         if not timm.is_model(name):
             raise PolyplabError(f"unknown backbone {name!r}; timm.list_models() has the names")
-        options = {"strict_img_size": False} if name.startswith("swin") else {}
+        options: dict[str, Any] = {"strict_img_size": False} if name.startswith("swin") else {}
         try:
             self.body = timm.create_model(name, pretrained, features_only=True, **options)
         except Exception as error:  # timm passes on whatever its downloader raises
@@ -29,7 +31,7 @@ class Backbone(nn.Module):
                 "connection to huggingface.co, choose another backbone, or ask for a random "
                 "start with pretrained=false"
             ) from error
-        info = self.body.feature_info
+        info: Any = self.body.feature_info
         level = {stride: index for index, stride in enumerate(info.reduction())}
         if not set(STRIDES[1:]) <= set(level):
             raise PolyplabError(

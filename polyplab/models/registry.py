@@ -13,8 +13,9 @@ from polyplab.errors import PolyplabError
 from polyplab.files import home
 from polyplab.models.efanet import EFANet
 from polyplab.models.eunet import EUNet
+from polyplab.models.fast import FastNet
 
-MODELS: dict[str, type[nn.Module]] = {"efanet": EFANet, "eunet": EUNet}
+MODELS: dict[str, type[nn.Module]] = {"efanet": EFANet, "eunet": EUNet, "polyplab_fast": FastNet}
 
 
 def list_models() -> list[str]:
@@ -49,11 +50,11 @@ def default_options(name: str) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
-def checked_options(name: str, options: dict[str, Any]) -> dict[str, Any]:
+def checked_options(name: str, options: dict[str, Any], complete: bool = False) -> dict[str, Any]:
     """Constructor arguments in their annotated types, so that the text "false" is not true."""
     signature = inspect.signature(model_class(name))
     try:
-        signature.bind(**options)
+        (signature.bind if complete else signature.bind_partial)(**options)
     except TypeError as error:
         valid = ", ".join(signature.parameters) or "none"
         raise PolyplabError(f"{name}: {error}; its options are: {valid}") from None
@@ -76,7 +77,7 @@ def create_model(name: str, pretrained: bool = False, **options: Any) -> nn.Modu
     """
     if pretrained or takes_pretrained(name):
         options["pretrained"] = pretrained
-    return model_class(name)(**checked_options(name, options))
+    return model_class(name)(**checked_options(name, options, complete=True))
 
 
 def takes_pretrained(name: str) -> bool:

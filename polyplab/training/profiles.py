@@ -55,32 +55,30 @@ SHORT: dict[str, dict[str, Any]] = {
         "validation": 0.05,
     },
 }
-OPTIONS: dict[str, dict[str, dict[str, Any]]] = {
-    "demo": {
-        "efanet": {"backbone": "resnet10t", "width": 32},
-        "eunet": {"backbone": "resnet10t", "key_grid": 6},
-    },
-    "quick": {
-        "efanet": {"backbone": "resnet34.tv_in1k"},
-        "eunet": {"key_grid": 14},
+CHANGES: dict[tuple[str, str], dict[str, Any]] = {
+    ("demo", "efanet"): {"options.backbone": "resnet10t", "options.width": 32},
+    ("demo", "eunet"): {"options.backbone": "resnet10t", "options.key_grid": 6},
+    ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
+    ("quick", "eunet"): {"options.key_grid": 14},
+    ("quick", "polyplab_fast"): {
+        "optimiser.rate": 8e-4,
+        "augment.close_up": 0.2,
+        "augment.blank": 0.03,
+        "epochs": 40,
+        "batch": 16,
+        "size": 288,
     },
 }
 
 
 def get_recipe(name: str | type, profile: str) -> Recipe:
-    """The recipe of a built-in network, or the common recipe for a user's own."""
+    """A network's recipe. One that has none of its own under `paper` gets EFA-Net's."""
     model = Recipe.model_validate({"model": name}).model
-    pretrained = takes_pretrained(model) and profile != "demo"
-    if profile == "paper":  # a user's network gets EFA-Net's
-        common = PAPER["efanet"].override({"model": model, "pretrained": pretrained})
-        return PAPER.get(model, common)
-    return Recipe(
-        model=model,
-        options=OPTIONS[profile].get(model, {}),
-        pretrained=pretrained,
-        loss=PAPER[model].loss if model in PAPER else Loss(),
-        **SHORT[profile],
-    )
+    network = {"model": model, "pretrained": takes_pretrained(model) and profile != "demo"}
+    recipe = PAPER.get(model, PAPER["efanet"])
+    if profile != "paper":
+        recipe = Recipe(model=model, loss=recipe.loss, **SHORT[profile])
+    return recipe.model_copy(update=network).override(CHANGES.get((profile, model)))
 
 
 def label(recipe: Recipe, profile: str) -> str:

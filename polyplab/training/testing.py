@@ -27,7 +27,7 @@ def tested(run: Run, split: Split, device: str | None = None) -> Path:
 
 
 def _write(run: Run, split: Split, device: str | None, folder: Path) -> None:
-    predict = Predictor(run.model(), run.recipe.input_size, device)
+    predict = Predictor(run.folder, device)
     with atomic(folder) as draft:
         for dataset, samples in split.test.items():
             for sample in tqdm(samples, f"predicting {dataset}", leave=False, delay=1):

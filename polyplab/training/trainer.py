@@ -42,6 +42,8 @@ class Trainer:
         self._seed("weights")
         self.model = create_model(recipe.model, recipe.pretrained, **recipe.options)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cpu" and self.dtype == torch.bfloat16:
+            hardware.avoid_slow_depthwise(self.model)
         self.network: nn.Module = self.model
         if grouped:
             unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS

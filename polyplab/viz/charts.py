@@ -8,6 +8,7 @@ import pandas as pd
 import seaborn as sns
 from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from polyplab.data.audit import Audit
 from polyplab.results import intervals
@@ -35,6 +36,9 @@ def polyp_sizes(audit: Audit) -> Figure:
         ax.text(x, 1.01, name, ha=side, transform=ax.get_xaxis_transform())
     ax.text(LARGE, 1.01, "  large", transform=ax.get_xaxis_transform())
     ax.set(xlabel="share of the frame that is polyp", ylabel="")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.minorticks_off()
     return figure
 
 

@@ -11,15 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from polyplab.data.audit import Audit
-from polyplab.data.cache import Cache, fit
-from polyplab.data.io import read_image, read_map, read_mask
+from polyplab.data.cache import Cache
+from polyplab.data.io import fit, read_image, read_map, read_mask
 from polyplab.data.pairs import Sample, list_images, match
 from polyplab.data.splits import Split
+from polyplab.inference.findings import OUTLINE
 from polyplab.results.methods import set_folders
 from polyplab.training.recipe import Recipe
 from polyplab.viz.style import new_figure, plain
 
-OUTLINE = "#00E5FF"  # stands out on mucosa, black and white alike
 SIDE = 224  # pixels at which a thumbnail is drawn
 
 
@@ -32,7 +32,7 @@ def draw(ax: Axes, picture: np.ndarray, title: str = "", outline: np.ndarray | N
     ax.imshow(picture, extent=(0, 1, 1, 0), **style)
     if outline is not None and 0 < outline.sum() < outline.size:
         y, x = ((np.arange(n) + 0.5) / n for n in outline.shape)
-        ax.contour(x, y, outline, [0.5], colors=OUTLINE, linewidths=0.9)
+        ax.contour(x, y, outline, [0.5], colors=[np.divide(OUTLINE, 255)], linewidths=0.9)
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.set_title(plain(title), size=9)
 

@@ -63,3 +63,21 @@ def test_a_canvas_crops_each_data_set_at_its_own_scale():
     height = images[:, 2, 200, 128] - images[:, 2, 72, 128]
     assert width.tolist() == pytest.approx([128 / 384] * 2 + [128 / 320] * 2, abs=1e-4)
     assert height.tolist() == pytest.approx([128 / 288] * 2 + [128 / 320] * 2, abs=1e-4)
+
+
+def test_close_ups_are_aligned_and_mostly_but_not_always_polyp_free():
+    torch.manual_seed(0)
+    batch = torch.zeros(200, 4, 64, 64)
+    batch[:, (0, 3), 8:24, 20:36] = 1
+    images, masks = Augment(close_up=1, rotate=180)(batch, 64, "a" * 200)
+    assert torch.equal(masks[:, 0], (images[:, 0] > 0.5).float())
+    assert 0.6 < (masks.amax((1, 2, 3)) == 0).float().mean() < 0.95
+
+
+def test_blank_views_have_no_detail_and_no_polyp():
+    torch.manual_seed(0)
+    images, masks = Augment(blank=1)(frames().repeat(20, 1, 1, 1), 64, "a" * 80)
+    assert not masks.any()
+    assert images.diff().abs().max() < 0.25
+    assert (images.amax((1, 2, 3)) == 0).any()
+    assert (images.amin((1, 2, 3)) == 1).any()

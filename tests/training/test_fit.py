@@ -256,3 +256,11 @@ def test_cuda_learns(name, dtype, split, tmp_path, monkeypatch):
     run = fit(get_recipe(name, "demo").override("epochs=20"), split, tmp_path)
     assert run.record["hardware"]["device"] == torch.cuda.get_device_name()
     assert run.history["loss"].iloc[-1] < 0.8 * run.history["loss"].iloc[0]
+
+
+def test_wide_depthwise_layers_stay_in_fp32_and_compute_the_same():
+    conv, x = torch.nn.Conv2d(4, 4, 5, groups=4), torch.randn(1, 4, 8, 8)
+    exact = conv(x)
+    hardware.avoid_slow_depthwise(conv)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(conv(x), exact)

@@ -1,0 +1,42 @@
+"""`polyplab predict` and `export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from polyplab.errors import PolyplabError
+
+
+def predict(
+    source: Annotated[Path, Argument(metavar="INPUT", help="An image, a video or a folder.")],
+    out: Annotated[Path, Option(help="The folder for masks, maps, overlays and polyps.csv.")],
+    model: Annotated[
+        str, Option(help="Shipped weights, a run folder or an exported .onnx file.")
+    ] = "polyplab_fast",
+    device: Annotated[str | None, Option(help="Such as cpu or cuda:1; default: the best.")] = None,
+) -> None:
+    """Find polyps in frames or videos. For research: this is not a medical device."""
+    from polyplab import inference
+    from polyplab.data.names import some
+
+    report = inference.predict(source, out, model, device)
+    print(f"{report.with_polyps} of {report.frames} frame(s) have a finding; results are in {out}")
+    if report.ignored:
+        print(f"not images or videos: {some(path.name for path in report.ignored)}")
+    for error in report.errors:
+        print(f"error: {error}", file=sys.stderr)
+    if report.errors:
+        raise PolyplabError(f"{len(report.errors)} file(s) failed, and {report.done} did not")
+
+
+def export(
+    target: Annotated[Path, Argument(metavar="FILE.onnx")],
+    model: Annotated[str, Option(help="Shipped weights or a run folder.")] = "polyplab_fast",
+) -> None:
+    """Write a model as ONNX that takes an RGB image of any size."""
+    from polyplab.inference.export import export as write
+
+    write(target, model)
+    print(f"exported: {target}")
