@@ -46,10 +46,10 @@ SHORT: dict[str, dict[str, Any]] = {
     },
     "quick": {
         "optimiser": Optimiser(
-            name="adamw", rate=3e-4, weight_decay=0.05, schedule="cosine", warmup=0.05
+            name="adamw", rate=3e-4, weight_decay=0.05, schedule="cosine", warmup=0.05, boost=5
         ),
         "augment": Augment(flip=True, rotate=180, zoom=0.35, shift=0.1, colour=0.3, exchange=0.3),
-        "epochs": 10,
+        "epochs": 8,
         "batch": 8,
         "size": 224,
         "validation": 0.05,
@@ -61,10 +61,11 @@ CHANGES: dict[tuple[str, str], dict[str, Any]] = {
     ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
     ("quick", "eunet"): {"options.key_grid": 14},
     ("quick", "polyplab_fast"): {
-        "optimiser.rate": 8e-4,
+        "optimiser.rate": 6e-4,
+        "optimiser.boost": 3,
         "augment.close_up": 0.2,
         "augment.blank": 0.03,
-        "epochs": 40,
+        "epochs": 36,
         "batch": 16,
         "size": 288,
     },

@@ -7,7 +7,7 @@ needs a default that changes nothing, and a default is never edited.
 import json
 import math
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -34,13 +34,21 @@ class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     warmup: float = Field(
         default=0, ge=0, lt=1
     )  # share of the run over which the rate rises from 0
+    boost: float = Field(default=1, gt=0)  # factor on the rate outside a network's `backbone`
 
-    def build(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def build(self, model: nn.Module) -> torch.optim.Optimizer:
+        """Each parameter group carries its `factor` on the rate."""
+        backbone = getattr(model, "backbone", None)
+        inside = set((backbone if isinstance(backbone, nn.Module) else model).parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in model.parameters() if p in inside], "factor": 1},
+            {"params": [p for p in model.parameters() if p not in inside], "factor": self.boost},
+        ]
         shared: dict[str, Any] = {"lr": self.rate, "weight_decay": self.weight_decay, "fused": True}
         if self.name == "sgd":
-            return torch.optim.SGD(parameters, momentum=self.momentum, **shared)
+            return torch.optim.SGD(groups, momentum=self.momentum, **shared)
         adam = torch.optim.AdamW if self.name == "adamw" else torch.optim.Adam
-        return adam(parameters, betas=(self.momentum, 0.999), **shared)
+        return adam(groups, betas=(self.momentum, 0.999), **shared)
 
     def rate_at(self, step: int, steps: int) -> float:
         done = step / steps

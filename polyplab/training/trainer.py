@@ -51,7 +51,7 @@ class Trainer:
         if recipe.compile:  # CUDA graphs reuse their gradients' memory, so cannot accumulate
             graphs = device.type == "cuda" and recipe.accumulate == 1 and not grouped
             self.network.compile(dynamic=False, mode="reduce-overhead" if graphs else None)
-        self.optimiser = recipe.optimiser.build(self.model.parameters())
+        self.optimiser = recipe.optimiser.build(self.model)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
 
         self.datasets = [sample.dataset for sample in split.train]
@@ -82,7 +82,7 @@ class Trainer:
     def _train_batch(self, indices: Tensor) -> None:
         recipe = self.recipe
         for group in self.optimiser.param_groups:
-            group["lr"] = recipe.optimiser.rate_at(self.step, self.total)
+            group["lr"] = group["factor"] * recipe.optimiser.rate_at(self.step, self.total)
         self.network.train()
         pieces = indices.tensor_split(self.world * recipe.accumulate)
         mine = range(self.rank * recipe.accumulate, (self.rank + 1) * recipe.accumulate)
