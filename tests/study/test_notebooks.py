@@ -1,0 +1,78 @@
+"""The notebooks as files, and the command that runs them. nbval runs the notebooks themselves."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from polyplab.errors import PolyplabError
+from polyplab.reproduce import FIRST, chapters, copy_notebooks, reproduce, shipped_notebooks
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("path", chapters(shipped_notebooks()), ids=lambda path: path.stem)
+def test_a_chapter_is_committed_small_and_executed_on_phantoms(path):
+    cells = nbformat.read(path, 4).cells
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    (parameters,) = [cell for cell in code if "parameters" in cell.metadata.get("tags", [])]
+    assert parameters.source.startswith('profile = "demo"')
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert "## What to conclude" in cells[-1].source
+    assert "## Exercises" in cells[-1].source
+    assert path.stat().st_size < 1_000_000
+    assert not re.search(r"site-packages|/home/|/Users/|widget-view", path.read_text())
+
+
+def write(path, *sources):
+    cells = [new_code_cell('profile = "x"\nout = None', metadata={"tags": ["parameters"]})]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    path.parent.mkdir(exist_ok=True)
+    notebook = new_notebook(cells=cells + [new_code_cell(source) for source in sources])
+    notebook.metadata["kernelspec"] = kernel
+    nbformat.write(notebook, path)
+
+
+def test_reproduce_stops_at_the_first_failure_and_leaves_the_sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "notebooks" / FIRST, "print(profile)")
+    write(tmp_path / "notebooks/02_bad.ipynb", "x = 1", "x / 0")
+    write(tmp_path / "notebooks/03_never.ipynb")
+    before = {path: path.read_bytes() for path in tmp_path.glob("notebooks/*")}
+    message = r"02_bad.ipynb failed in cell In \[4\] \(x / 0\): ZeroDivisionError"
+    with pytest.raises(PolyplabError, match=message):
+        reproduce()
+    executed = chapters(tmp_path / "outputs/demo/notebooks")
+    assert [path.name for path in executed] == [FIRST, "02_bad.ipynb"]
+    assert nbformat.read(executed[0], 4).cells[-1].outputs[0].text == "demo\n"
+    with pytest.raises(PolyplabError, match="would overwrite the notebooks"):
+        reproduce(out=tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.glob("notebooks/*")}
+
+
+def test_copying_the_notebooks_never_replaces_an_edited_one(tmp_path):
+    copy_notebooks(tmp_path)
+    assert len(chapters(tmp_path)) == len(chapters(shipped_notebooks()))
+    (tmp_path / FIRST).write_text("edited")
+    with pytest.raises(PolyplabError, match="nothing was copied"):
+        copy_notebooks(tmp_path)
+    assert (tmp_path / FIRST).read_text() == "edited"
+
+
+def test_nbval_notices_a_broken_metric(tmp_path):
+    shutil.copytree(ROOT / "polyplab", tmp_path / "polyplab")
+    notebook = shutil.copy(ROOT / "notebooks/03_losses_and_metrics.ipynb", tmp_path)
+    with (tmp_path / "polyplab/metrics/overlap.py").open("a") as source:
+        source.write("\ndice = iou\n")
+    command = [sys.executable, "-m", "pytest", "--nbval", "-q", notebook]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "1 failed" in done.stdout
+    assert "Cell outputs differ" in done.stdout
+    assert "score_image(p, mask)" in done.stdout

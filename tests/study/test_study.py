@@ -1,0 +1,131 @@
+"""A user's own network and own data, through the Python interface and the command line."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tiny_networks import Tiny
+from torch import nn
+
+from polyplab import PolyplabError, Study
+from polyplab.data.io import read_map
+from polyplab.inference import Predictor
+from polyplab.results import compare_with
+from polyplab.viz import charts, frames
+
+SMALL = "size=64 epochs=8 batch=4 optimiser.rate=0.02"
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def study(own_data, tmp_path_factory):
+    return Study("quick", own_data, tmp_path_factory.mktemp("out"), [Tiny], SMALL)
+
+
+def polyplab(*arguments, **options):
+    command = [sys.executable, "-m", "polyplab", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_a_run_is_scored_at_the_size_of_the_masks(study):
+    run = study.train(Tiny)
+    scores = study.evaluate(run).scores
+    assert list(scores["image"]) == ["17", "18", "19", "20"]
+    assert set(scores["kind"]) == {"yours"}
+    assert read_map(study.maps(run) / "clinic" / "17.png").shape == (64, 80)
+
+
+def test_the_command_line_and_python_share_their_runs(study, own_data):
+    changes = [f"--set={change}" for change in [*SMALL.split(), "seed=7"]]
+    place = ["--profile=quick", "--data", own_data, "--out", study.out]
+    done = polyplab("train", "tiny_networks:Tiny", *place, *changes)
+    assert "mDice" in done.stdout, done.stderr
+    (swept,) = [run for run in study.finished() if run.recipe.seed == 7]
+    assert study.train(Tiny, "seed=7") == swept
+    assert study.label(swept).endswith("seed=7)")
+
+
+def test_changed_data_is_not_taken_for_finished_or_scored(study, own_data, tmp_path):
+    run = study.train(Tiny)
+    data = shutil.copytree(own_data, tmp_path / "clinic")
+    other = Study("quick", data, study.out, [Tiny], SMALL)
+    assert other.maps(run) == study.maps(run)
+    shutil.copy(data / "test/masks/17.png", data / "test/masks/18.png")
+    assert other.maps(run) != study.maps(run)
+    shutil.copy(data / "train/masks/1.png", data / "train/masks/2.png")
+    shutil.copy(data / "train/masks/1.png", data / "train/masks/3.png")
+    assert other.finished() == []
+
+
+def test_editing_a_network_starts_a_new_run(own_data, tmp_path):
+    source = (ROOT / "tests/tiny_networks.py").read_text()
+    for text in (source, source.replace("nn.ReLU()", "nn.Tanh() ")):
+        (tmp_path / "mine.py").write_text(text)
+        done = polyplab("train", "mine:Tiny", "--data", own_data, "--no-test", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+    assert len(list(tmp_path.glob("outputs/demo/runs/Tiny-*/weights.safetensors"))) == 2
+
+
+def test_other_methods_join_the_scores_and_the_figures(study, own_data, tmp_path):
+    name = "50% $x_{$ <b>"
+    shutil.copytree(own_data / "test/masks", tmp_path / name / "clinic")
+    (tmp_path / name / "clinic" / "20.png").unlink()
+    run = study.train(Tiny)
+    with pytest.raises(PolyplabError, match="1 of 4 masks have no prediction"):
+        study.compare([run], tmp_path)
+    both, folders = study.compare([run], tmp_path, subset=True)
+    assert list(both.scores.query("method == @name")["dice"]) == [1, 1, 1]
+    paired = compare_with(both.scores, study.label(run))
+    assert (paired["b"].item(), paired["n"].item()) == (name, 3)
+    assert paired["difference"].item() < 0
+    grid = study.keep("grid", frames.qualitative(folders, study.split()))
+    assert [text.get_text() for ax in grid.axes for text in ax.texts] == ["no map"]
+    study.keep("intervals", charts.score_intervals(both.scores))
+    study.keep("differences", charts.differences(paired))
+    assert len(list((study.out / "figures").iterdir())) == 6
+
+
+def test_prediction_never_stretches_a_map():
+    doubtful = nn.Conv2d(3, 1, 1)
+    nn.init.constant_(doubtful.weight, 0.1)
+    nn.init.constant_(doubtful.bias, -3)
+    frame = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8)
+    probability = Predictor.of(doubtful, 64)(frame)
+    assert probability.shape == (30, 50)
+    assert 0 < probability.min() < probability.max() < 30
+
+
+@pytest.mark.parametrize("command", [["train", "efanet"], ["reproduce"]])
+def test_a_real_profile_never_falls_back_to_phantoms(command, tmp_path):
+    done = polyplab(*command, "--profile=quick", cwd=tmp_path)
+    assert done.returncode == 1
+    assert re.fullmatch(r"error: .*polyplab data fetch.*\n", done.stderr)
+    assert not list(tmp_path.iterdir())
+
+
+def test_bad_places_are_refused(own_data):
+    with pytest.raises(PolyplabError, match="choose from demo, quick, paper"):
+        Study("fast")
+    with pytest.raises(PolyplabError, match="lies inside the input"):
+        Study("quick", own_data, own_data / "out")
+
+
+def test_the_example_in_the_docs_runs_through_every_notebook(own_data, tmp_path):
+    page = (ROOT / "docs/extending.md").read_text()
+    network, script = re.findall(r"```python\n(.*?)```", page, re.S)[:2]
+    (tmp_path / "my_net.py").write_text(network)
+    shutil.copytree(own_data, tmp_path / "my_data")
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert b"MyNet (quick" in run.stdout, run.stderr
+    (command,) = re.findall(r"^polyplab (reproduce .*)", page, re.M)
+    done = polyplab(*command.split(), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    out = tmp_path / "outputs/quick"
+    assert len(list(out.glob("runs/*"))) == 1
+    assert "MyNet (quick" in (out / "tables/05_summary.tex").read_text()
+    assert len(list(out.glob("notebooks/*.ipynb"))) == len(list(ROOT.glob("notebooks/*.ipynb")))
+    assert (out / "figures/05_qualitative.pdf").stat().st_size
