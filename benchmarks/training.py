@@ -50,6 +50,7 @@ class OneLayer(nn.Conv2d):
 def train(loop: str, recipe: Recipe, split: Split, device: torch.device) -> nn.Module:
     if loop == "plain":
         return plain_loop.train(recipe, split.train, device)
+    hardware.tune(device)
     trainer = Trainer(recipe, replace(split, val=[]), device, scratch=Path.cwd())
     for _ in trainer.steps():
         pass

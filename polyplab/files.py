@@ -32,7 +32,7 @@ def write_bytes(target: Path, content: bytes | memoryview) -> None:
 
 
 def write_text(target: Path, text: str) -> None:
-    write_bytes(target, text.encode())
+    write_bytes(target, text.encode(errors="backslashreplace"))
 
 
 def home() -> Path:

@@ -14,10 +14,10 @@ from polyplab.errors import PolyplabError
 def pick_device(name: str | None = None) -> torch.device:
     """The named device, or else CUDA (under torchrun, this process's own GPU), MPS or the CPU."""
     if name is None:
-        if torch.cuda.is_available():
-            name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-        else:
-            name = "mps" if torch.backends.mps.is_available() else "cpu"
+        mps = torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+    if name == "cuda":
+        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     try:
         return torch.empty(1, device=name).device
     except (RuntimeError, AssertionError) as error:  # a build without CUDA asserts
@@ -51,6 +51,24 @@ def tune(device: torch.device) -> None:
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         for setting in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(setting, 2**30)
+
+
+def place(model: nn.Module, device: torch.device, size: int) -> torch.memory_format:
+    """Move a network to a device, and return its memory layout.
+
+    Channels-last is the faster one, but a network that calls `view` may not run in it.
+    """
+    layout = torch.channels_last
+    try:
+        with torch.no_grad():
+            model.to(device, memory_format=layout).eval()  # type: ignore[call-overload]
+            model(torch.zeros(2, 3, size, size, device=device).contiguous(memory_format=layout))
+    except RuntimeError as error:
+        if "view size is not compatible" not in str(error):
+            raise
+        layout = torch.contiguous_format
+        model.to(memory_format=layout)
+    return layout
 
 
 def is_leader() -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import papermill
+from nbclient.exceptions import DeadKernelError
 
 from polyplab.errors import PolyplabError
 from polyplab.files import home
@@ -67,6 +68,11 @@ def reproduce(
             raise PolyplabError(
                 f"{notebook.name} failed in cell In [{error.exec_count}] ({code}): "
                 f"{error.ename}: {error.evalue}. The traceback is in {target / notebook.name}"
+            ) from None
+        except DeadKernelError:
+            raise PolyplabError(
+                f"the kernel of {notebook.name} died, most likely for lack of memory; see "
+                f"{target / notebook.name}. Try --set accumulate=2"
             ) from None
         print(f"{notebook.name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
     return out

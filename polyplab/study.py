@@ -1,5 +1,6 @@
 """One study: a profile, its data and its output folder. Notebooks and commands start here."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -83,10 +84,11 @@ class Study:
     def glimpse(self, network: Network) -> tuple[Run, Sample]:
         """A trained network to look inside without a long wait, and a validation frame for it.
 
-        That is this study's run if it has finished, and else a brief one on phantoms.
+        This study's, if it has finished with all its modules; else a brief run on phantoms.
         """
         study = self
-        if not self._folder(self.recipe(network)).joinpath(WEIGHTS).exists():
+        whole = network in self.networks and False not in self.recipe(network).options.values()
+        if not (whole and self._folder(self.recipe(network)).joinpath(WEIGHTS).exists()):
             study = Study("demo", out=self.out / "glimpse", overrides={"epochs": 2})
         run = study.train(network)
         return run, study.example(run.recipe)
@@ -115,6 +117,14 @@ class Study:
     def label(self, run: Run) -> str:
         return label(run.recipe, self.profile)
 
+    def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
+        """Runs that would share a label are told apart by their folders."""
+        pairs = [(self.label(run), run) for run in {run.folder: run for run in runs}.values()]
+        uses = Counter(name for name, _ in pairs)
+        return {
+            name if uses[name] == 1 else f"{name} {run.folder.name}": run for name, run in pairs
+        }
+
     def maps(self, run: Run) -> Path:
         """The folder of a run's prediction maps for its test sets, `<data set>/<name>.png`."""
         return tested(run, self.split(run.recipe), self.device) / "maps"
@@ -122,7 +132,8 @@ class Study:
     def evaluate(self, *runs: Run) -> Evaluation:
         """Per-image scores of these runs on their test sets."""
         return Evaluation.concat(
-            Evaluation.load(self.maps(run).parent).relabel(method=self.label(run)) for run in runs
+            Evaluation.load(self.maps(run).parent).relabel(method=name)
+            for name, run in self._labelled(runs).items()
         )
 
     def compare(
@@ -141,7 +152,7 @@ class Study:
             )
             for name, folder in folders.items()
         ]
-        ours = {self.label(run): self.maps(run) for run in runs}
+        ours = {name: self.maps(run) for name, run in self._labelled(runs).items()}
         return Evaluation.concat([self.evaluate(*runs), *scored]), ours | folders
 
     def keep(self, name: str, result: Kept) -> Kept:

@@ -45,3 +45,17 @@ class Doomed(Tiny):
 class TwoClasses(nn.Conv2d):
     def __init__(self):
         super().__init__(3, 2, 1)
+
+
+class Fussy(nn.Module):
+    """Needs the usual memory layout for `view`, and two images for its pooled batch norm."""
+
+    def __init__(self, widths=(4,), notes=None):
+        super().__init__()
+        self.conv, self.head = nn.Conv2d(3, widths[0], 3), nn.Conv2d(widths[0], 1, 1)
+        self.norm = nn.BatchNorm2d(widths[0])
+
+    def forward(self, images):
+        x = self.conv(images)
+        x = x.view(len(x) * 2, -1, *x.shape[2:]).flip(1).view(x.shape)
+        return self.head(x + self.norm(x.mean((2, 3), keepdim=True)))

@@ -31,10 +31,11 @@ def train(
     study = Study(profile, data, out, [recipe], changes, device)
     run = study.train(recipe)
     if is_leader():
-        if test:
+        split = study.split()
+        if test and split.test:
             print(summary_table(study.evaluate(run).scores))
-            for name in study.split().absent:
-                print(f"{name}: not measured")
+        for name in split.absent if test else ():
+            print(f"{name}: not measured")
         print(f"run folder: {run.folder}")
 
 

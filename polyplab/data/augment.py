@@ -47,7 +47,7 @@ def _close_views(batch: Tensor, theta: Tensor, tries: int = 24) -> Tensor:
 
 def _blanks(views: Tensor) -> Tensor:
     """The views blurred past recognition, a third each faded towards black and towards white."""
-    cells = F.adaptive_avg_pool2d(views, int(torch.randint(1, 9, ())))
+    cells = F.adaptive_avg_pool2d(views, 2 ** int(torch.randint(4, ())))
     blurred = F.interpolate(cells, views.shape[-2:], mode="bicubic").clamp(0, 1)
     fade = _draw(-3, 3, views)  # black below -2, untouched from -1 to 1, white above 2
     return torch.lerp(blurred, (fade > 0).float(), (fade.abs() - 1).clamp(0, 1))

@@ -51,6 +51,8 @@ def read_map(path: str | Path) -> np.ndarray:
     if alpha is None or (not alpha.any() and grey.min() < grey.max()):
         return grey
     alpha = _probability(path, alpha)
+    if np.array_equal(grey, alpha):  # one map, copied into every channel
+        return grey
     return cv2.multiply(grey, alpha, scale=1 / 255) if grey.any() or alpha.all() else alpha
 
 

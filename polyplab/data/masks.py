@@ -25,7 +25,8 @@ def binarise(colour: np.ndarray, alpha: np.ndarray | None, lossy: bool) -> np.nd
     if alpha is not None and alpha.min() < alpha.max():
         painted = alpha > alpha.max() // 2
         brightness = (colour if colour.ndim == 2 else colour.max(axis=2))[painted]
-        if brightness.min() > NOISE or brightness.min() == brightness.max():
+        dark_paint = brightness.min() == brightness.max() and painted.mean() < 0.5  # else a canvas
+        if brightness.min() > NOISE or dark_paint:
             return painted  # paint on a transparent layer
         return binarise(colour, None, lossy) & painted
     if alpha is not None and not alpha.any() and (colour == colour[0, 0]).all():
@@ -57,7 +58,8 @@ def _grey(grey: np.ndarray, lossy: bool) -> np.ndarray:
             f"it holds several classes (values {', '.join(map(str, classes[:8]))} beside the "
             "background); save the polyp class alone, as 255 on 0"
         )
-    return grey > (128 if high > 128 + NOISE else min(128, (low + max(classes, default=high)) // 2))
+    level = max(classes, default=high)  # ringing lifts `high` well above a JPEG's own level
+    return grey > (128 if level > 128 + NOISE else min(128, (low + level) // 2))
 
 
 def _classes(grey: np.ndarray, values: list[int], exact: bool, high: int) -> list[int]:

@@ -72,7 +72,7 @@ def list_images(folder: str | Path) -> Files:
     return files
 
 
-def _list_videos(folder: Path) -> Files:
+def list_videos(folder: Path) -> Files:
     """A folder's images, and those of its subfolders under the name `subfolder__frame`."""
     files = list_images(folder)
     for video in subfolders(folder):
@@ -81,7 +81,7 @@ def _list_videos(folder: Path) -> Files:
                 f"{video}: subfolders here are videos; for a split, use {video.name}/{folder.name}/"
             )
         prefix = "" if video.name == folder.name else video.name + VIDEO_MARK
-        for name, path in _list_videos(video).items():
+        for name, path in list_videos(video).items():
             if files.setdefault(prefix + name, path) != path:
                 raise PolyplabError(f"{path} and {files[prefix + name]} share one name")
     return files
@@ -89,7 +89,7 @@ def _list_videos(folder: Path) -> Files:
 
 def _only(folder: Path, role: str, candidates: list[Path]) -> Files:
     """The images of the one candidate that has any."""
-    filled = {path.name: files for path in candidates if (files := _list_videos(path))}
+    filled = {path.name: files for path in candidates if (files := list_videos(path))}
     if len(filled) > 1:
         raise PolyplabError(f"{folder}: the {role} could be in any of {some(filled)}; keep one")
     return next(iter(filled.values()), {})
@@ -107,7 +107,7 @@ def _layout(folder: Path) -> tuple[Files, Files]:
         return _only(folder, "frames", for_frames or twins) or list_images(folder), masks
     if for_frames:
         return _only(folder, "frames", for_frames), {}
-    loose = (_list_videos if _MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
+    loose = (list_videos if _MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
     if not loose and len(inner) == 1:  # unpacking an archive often adds a level
         return _layout(inner[0])
     return _flat(loose)
@@ -121,6 +121,11 @@ def _flat(files: Files) -> tuple[Files, Files]:
     if masks and set(map(core, frames)) & set(map(core, masks)):
         return frames, masks
     return {}, files
+
+
+def holds_masks(folder: Path) -> bool:
+    """Whether a folder is named as masks, or has such a subfolder: one set of masks, not many."""
+    return any(_MASK_FOLDER.fullmatch(squash(p.name)) for p in [folder, *subfolders(folder)])
 
 
 def find_masks(folder: str | Path) -> Files:

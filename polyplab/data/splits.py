@@ -5,6 +5,7 @@ machine nor a library's random generator.
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from polyplab.csv_files import write_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS, video_of
 from polyplab.data.names import VIDEO_MARK, squash
-from polyplab.data.pairs import NoPairsError, Sample, find_pairs, subfolders
+from polyplab.data.pairs import NoPairsError, Sample, find_pairs, holds_masks, subfolders
 from polyplab.errors import PolyplabError
 
 SPLITS = (
@@ -148,7 +149,10 @@ def _pranet(root: Path) -> tuple[Samples, Samples]:
     train: Samples = []
     for name in benchmarks.TRAINING_SETS:
         if not (part := benchmarks.training_set(name, root)):
-            raise PolyplabError(f"{root}: no training frames of {name}; {benchmarks.HOW_TO_GET}")
+            raise PolyplabError(
+                f"{root}: no training frames of {name}; {benchmarks.HOW_TO_GET}. "
+                "For one benchmark alone, set split=within-kvasir or split=clinicdb-videos"
+            )
         train += part
     return train, [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)]
 
@@ -194,7 +198,7 @@ def own_parts(root: Path) -> dict[str, Path]:
     """The train/, val/ and test/ subfolders of a user's folder, if it is divided that way."""
     parts: dict[str, Path] = {}
     for path in subfolders(root):
-        part = _PARTS.get(squash(path.name))
+        part = _PARTS.get(re.sub("(set|data)$", "", squash(path.name)))
         if part and parts.setdefault(part, path) != path:
             raise PolyplabError(f"{root}: both {parts[part].name} and {path.name}; keep one")
     return parts if "train" in parts and not (root / "train_gt").is_dir() else {}
@@ -208,6 +212,12 @@ def in_part(sample: Sample, dataset: str, part: str) -> Sample:
 
 def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
     """A user's folder: its own parts where it has them, else a test part drawn by video."""
+    for path in set(subfolders(root)) - set(own_parts(root).values()):
+        if re.match("test|val", squash(path.name)) and any(map(holds_masks, subfolders(path))):
+            raise PolyplabError(
+                f"{path} would go unused; arrange the pairs as train/, val/ and test/, "
+                "each with images/ and masks/"
+            )
     parts = {
         part: [in_part(sample, root.resolve().name, part) for sample in find_pairs(folder)]
         for part, folder in own_parts(root).items()

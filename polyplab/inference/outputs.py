@@ -71,7 +71,7 @@ class Outputs:
         path.parent.mkdir(parents=True, exist_ok=True)
         table = pd.DataFrame(rows, columns=COLUMNS).assign(name=name)
         text = as_csv(table.astype(dict.fromkeys(INTEGERS, "Int64")), header=not path.exists())
-        with path.open("a", encoding="utf-8", newline="") as file:
+        with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
             file.write(text)
 
     def join_tables(self) -> None:

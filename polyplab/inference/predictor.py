@@ -36,7 +36,8 @@ class Predictor:
             from polyplab.training.runs import Run
 
             run = Run.open(find_run(model))
-            self.network, self.size = prepare(run.model(), device), run.recipe.input_size
+            self.size = run.recipe.input_size
+            self.network = prepare(run.model(), self.size, device)
 
     @classmethod
     def of(cls, model: "nn.Module", size: int, device: str | None = None) -> "Predictor":
@@ -44,7 +45,7 @@ class Predictor:
         from polyplab.inference.torch_runtime import prepare
 
         predictor = cls.__new__(cls)
-        predictor.network, predictor.size = prepare(model, device), size
+        predictor.network, predictor.size = prepare(model, size, device), size
         return predictor
 
     def __call__(self, frame: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polyplab.hardware import pick_device
+from polyplab.hardware import pick_device, place
 from polyplab.inference.predictor import Network
 from polyplab.models.output import as_output, normalise
 
@@ -14,13 +14,13 @@ def as_input(frame: Tensor) -> Tensor:
     return normalise(frame[None].permute(0, 3, 1, 2) / 255)
 
 
-def prepare(model: nn.Module, device: str | None) -> Network:
+def prepare(model: nn.Module, size: int, device: str | None) -> Network:
     chosen = pick_device(device)
-    model = model.to(chosen, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    layout = place(model, chosen, size)
 
     @torch.inference_mode()
     def network(frame: np.ndarray) -> np.ndarray:
-        batch = as_input(torch.from_numpy(frame).to(chosen))
+        batch = as_input(torch.from_numpy(frame).to(chosen)).contiguous(memory_format=layout)
         return as_output(model(batch), batch).logits[0, 0].cpu().numpy()
 
     return network

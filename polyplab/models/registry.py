@@ -3,7 +3,9 @@
 import importlib
 import inspect
 import sys
+import time
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,24 +18,37 @@ from polyplab.models.eunet import EUNet
 from polyplab.models.fast import FastNet
 
 MODELS: dict[str, type[nn.Module]] = {"efanet": EFANet, "eunet": EUNet, "polyplab_fast": FastNet}
+_STARTED = time.time()
+_LOADED: dict[str, float] = {}  # when each module that we reloaded had last been edited
 
 
 def list_models() -> list[str]:
     return list(MODELS)
 
 
+def _current(name: str) -> ModuleType:
+    """Import a module, and again if it was edited: else a kernel would train the old network."""
+    module = importlib.import_module(name)
+    if name != "__main__" and module.__file__:
+        edited = Path(module.__file__).stat().st_mtime
+        if edited > _LOADED.get(name, _STARTED):
+            module = importlib.reload(module)
+            _LOADED[name] = edited
+    return module
+
+
 def model_class(name: str) -> type[nn.Module]:
     if name in MODELS:
         return MODELS[name]
     module, colon, attribute = name.partition(":")
-    if not (module and colon):
+    if not (colon and all(map(str.isidentifier, module.split(".")))) or module.endswith(".py"):
         raise PolyplabError(
             f"unknown network {name!r}; choose from {', '.join(MODELS)}, "
-            "or name your own as module:Class"
+            "or name your own as module:Class, such as my_net:MyNet for a class in my_net.py"
         )
     sys.path += [p for p in dict.fromkeys(map(str, (Path.cwd(), home()))) if p not in sys.path]
     try:
-        found = getattr(importlib.import_module(module), attribute)
+        found = getattr(_current(module), attribute)
     except (ImportError, AttributeError) as error:
         raise PolyplabError(
             f"cannot import the network {name!r} ({error}); "

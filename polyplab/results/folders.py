@@ -1,14 +1,14 @@
 """Working out which folder of maps belongs to which method and test set."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from polyplab.data.benchmarks import TEST_SETS, canonical, data_root, test_set, video_of
-from polyplab.data.names import some, squash
-from polyplab.data.pairs import Sample, find_masks, list_images, subfolders
+from polyplab.data.benchmarks import TEST_SETS, canonical, data_root, folders, test_set, video_of
+from polyplab.data.names import VIDEO_MARK, some, squash
+from polyplab.data.pairs import Sample, find_masks, holds_masks, list_images, subfolders
 from polyplab.data.splits import SYNTHETIC_MARKER
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation, check_kind
@@ -41,7 +41,7 @@ def score(
                 raise PolyplabError(
                     f"{folder}: no folder of maps for {dataset}; to leave it out, pass subset=True"
                 )
-            notes.append(f"{method} on {dataset}: not measured, as there are no maps.")
+            notes += _without_maps(method, [dataset], [])
         jobs += [(path, dataset, _truths(samples)) for path in found if samples]
     if not jobs:
         raise PolyplabError(f"{folder}: no folder of maps for any of {some(test_sets)}")
@@ -64,7 +64,9 @@ def evaluate(
     """
     folder = Path(predictions).expanduser()
     place, dataset = _place_or_name(masks)
-    if _is_tree(folder):
+    if (folder / "inputs.json").is_file() and (folder / "maps").is_dir():  # written by `predict`
+        folder /= "maps"
+    if _is_tree(folder) and not (place and _holds_videos(place)):
         return _score_tree(folder, data_root(place or data), dataset, method, kind, subset)
     dataset = dataset or canonical(_spelled_out(folder).name)
     if place and not (dataset and _holds_benchmarks(place)):
@@ -102,6 +104,11 @@ def _holds_benchmarks(folder: Path) -> bool:
     return any(canonical(p.name) or squash(p.name) == "testdataset" for p in subfolders(folder))
 
 
+def _holds_videos(place: Path) -> bool:
+    one_set = holds_masks(place) and not _holds_benchmarks(place)
+    return one_set and any(VIDEO_MARK in name for name in find_masks(place))
+
+
 def _score_tree(
     tree: Path, root: Path, only: str | None, name: str | None, kind: str, subset: bool
 ) -> Evaluation:
@@ -121,6 +128,7 @@ def _score_tree(
             )
         unknown = [dataset for _, dataset, truths in sets if not truths]
         notes = [f"{method} on {each}: not measured, as there are no masks." for each in unknown]
+        notes += _without_maps(method, [] if only else _sets_in(root), names)
         return _score_method(jobs, method, kind, subset, notes)
 
     inner = subfolders(tree)
@@ -129,6 +137,17 @@ def _score_tree(
     if name and len(inner) > 1:
         raise PolyplabError(f"{tree} holds {len(inner)} methods, so one name cannot be given")
     return Evaluation.concat(one_method(folder, name or folder.name) for folder in inner)
+
+
+def _sets_in(root: Path) -> list[str]:
+    """The benchmarks in a data folder or, if it has none, its subfolders."""
+    known = [name for name, _ in folders(root) if name in TEST_SETS]
+    return list(dict.fromkeys(known)) or [path.name for path in subfolders(root)]
+
+
+def _without_maps(method: str, datasets: Iterable[str], names: list[str]) -> list[str]:
+    lacking = [d for d in datasets if not any(same_set(name, d) for name in names)]
+    return [f"{method} on {each}: not measured, as there are no maps." for each in lacking]
 
 
 def _score_method(

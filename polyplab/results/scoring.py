@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import read_map, read_mask
-from polyplab.data.names import core, some
-from polyplab.data.pairs import list_images, match
+from polyplab.data.names import VIDEO_MARK, core, some
+from polyplab.data.pairs import list_images, list_videos, match
 from polyplab.errors import PolyplabError
 from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
@@ -36,7 +36,7 @@ class Truth(NamedTuple):
 def score_set(
     folder: Path, truths: list[Truth], method: str, kind: str, dataset: str, subset: bool
 ) -> Evaluation:
-    files = list_images(folder)
+    files = (list_videos if any(VIDEO_MARK in t.name for t in truths) else list_images)(folder)
     maps = match([truth.name for truth in truths], files)
     _check_coverage(folder, files, truths, maps, subset)
     dataset, expected = _identify(dataset, truths)

@@ -62,8 +62,10 @@ def fit(
 @contextmanager
 def _claim(folder: Path, device: torch.device) -> Iterator[None]:
     """Hold the folder, alone or as a torchrun group whose first process does all the writing."""
+    hardware.tune(device)
     if "RANK" in os.environ and not dist.is_initialized():
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        gpu = device if device.type == "cuda" else None
+        dist.init_process_group("nccl" if gpu else "gloo", device_id=gpu)
         atexit.register(dist.destroy_process_group)
     barrier = dist.barrier if dist.is_initialized() else lambda: None
     with runs.locked(folder) if hardware.is_leader() else nullcontext():

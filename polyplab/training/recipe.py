@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
+from pydantic_core import to_jsonable_python
 from torch import nn
 
 from polyplab.data.augment import Augment
@@ -31,9 +32,7 @@ class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     weight_decay: float = Field(default=0, ge=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's first beta
     schedule: Literal["constant", "cosine", "power"] = "constant"
-    warmup: float = Field(
-        default=0, ge=0, lt=1
-    )  # share of the run over which the rate rises from 0
+    warmup: float = Field(default=0, ge=0, lt=1)  # share of the run in which the rate rises
     boost: float = Field(default=1, gt=0)  # factor on the rate outside a network's `backbone`
 
     def build(self, model: nn.Module) -> torch.optim.Optimizer:
@@ -44,11 +43,11 @@ class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             {"params": [p for p in model.parameters() if p in inside], "factor": 1},
             {"params": [p for p in model.parameters() if p not in inside], "factor": self.boost},
         ]
-        shared: dict[str, Any] = {"lr": self.rate, "weight_decay": self.weight_decay, "fused": True}
-        if self.name == "sgd":
-            return torch.optim.SGD(groups, momentum=self.momentum, **shared)
+        decay = self.weight_decay
+        if self.name == "sgd":  # fused, its momentum stays unset if loss scaling skips step one
+            return torch.optim.SGD(groups, self.rate, self.momentum, weight_decay=decay)
         adam = torch.optim.AdamW if self.name == "adamw" else torch.optim.Adam
-        return adam(groups, betas=(self.momentum, 0.999), **shared)
+        return adam(groups, self.rate, (self.momentum, 0.999), weight_decay=decay, fused=True)
 
     def rate_at(self, step: int, steps: int) -> float:
         done = step / steps
@@ -84,7 +83,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @field_validator("model", mode="before")
     @classmethod
     def _name_class(cls, model: Any) -> Any:
-        return f"{model.__module__}:{model.__qualname__}" if isinstance(model, type) else model
+        return _plain(model) if isinstance(model, type) else model
 
     @property
     def input_size(self) -> int:
@@ -106,7 +105,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                     raise PolyplabError(f"unknown recipe field {path!r}; valid names: {valid}")
                 if depth < len(groups):
                     node = node.get(key)
-            node[last] = value
+            if isinstance(node.get(last), tuple) and isinstance(value, str | int):
+                value = [value]
+            node[last] = to_jsonable_python(value, fallback=_plain)
         try:
             recipe = self.model_validate(fields)
         except ValidationError as error:
@@ -156,6 +157,15 @@ def parse_changes(changes: Changes) -> dict[str, Any]:
     return flatten(parsed)
 
 
+def _plain(value: Any) -> Any:
+    """What a run folder can record of a class or of NumPy's numbers."""
+    if isinstance(value, type):
+        return f"{value.__module__}:{value.__qualname__}"
+    if not hasattr(value, "tolist"):
+        raise PolyplabError(f"a recipe holds numbers, text, lists and dictionaries, not {value!r}")
+    return value.tolist()
+
+
 def _value(text: str) -> Any:
     """YAML, but for Python's None, and for numbers such as 1e-3, which YAML takes as text."""
     try:
@@ -168,7 +178,7 @@ def flatten(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"optimiser": {"rate": 1}} to {"optimiser.rate": 1}."""
     flat: dict[str, Any] = {}
     for key, value in fields.items():
-        if isinstance(value, Mapping) and value:
+        if isinstance(value, Mapping) and value and not f"{prefix}{key}".startswith("options."):
             flat |= flatten(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from polyplab.data.benchmarks import HOW_TO_GET
 from polyplab.data.cache import fingerprint
 from polyplab.data.io import read_image, write_png
 from polyplab.data.splits import Split
+from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 from polyplab.inference import Predictor
 from polyplab.results import score
@@ -16,6 +18,8 @@ from polyplab.training.runs import Run, locked
 
 def tested(run: Run, split: Split, device: str | None = None) -> Path:
     """The run's folder of `maps/<data set>/<name>.png` and scores for these test frames."""
+    if not split.test:
+        raise PolyplabError(f"there is no test set to score {run.folder.name} on; {HOW_TO_GET}")
     samples = [sample for samples in split.test.values() for sample in samples]
     frames = repr([(s.dataset, s.name, s.video) for s in samples]) + fingerprint(samples)
     folder = run.folder / f"test-{hashlib.sha256(frames.encode()).hexdigest()[:12]}"

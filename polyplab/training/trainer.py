@@ -33,7 +33,6 @@ class Trainer:
     def __init__(
         self, recipe: Recipe, split: Split, device: torch.device, scratch: Path | None = None
     ) -> None:
-        hardware.tune(device)
         self.recipe, self.device = recipe, device
         self.dtype = hardware.fast_dtype(device) if recipe.precision == "auto" else torch.float32
         grouped = dist.is_initialized()
@@ -41,7 +40,7 @@ class Trainer:
 
         self._seed("weights")
         self.model = create_model(recipe.model, recipe.pretrained, **recipe.options)
-        self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.layout = hardware.place(self.model, device, recipe.size)
         if device.type == "cpu" and self.dtype == torch.bfloat16:
             hardware.avoid_slow_depthwise(self.model)
         self.network: nn.Module = self.model
@@ -94,7 +93,10 @@ class Trainer:
                 if not share and not (self.world > 1 and number == mine[-1]):
                     continue
                 self._seed("batch", self.step, number)  # the same views at every scale
-                images, masks = self._views(pieces[number] if share else indices[:1], size)
+                piece = pieces[number] if share else indices[:1]
+                if len(piece) == 1 and len(indices) < recipe.batch:
+                    piece = piece.repeat(2)  # batch norm may need two views of a leftover image
+                images, masks = self._views(piece, size)
                 waits = isinstance(self.network, DistributedDataParallel) and number != mine[-1]
                 with self.network.no_sync() if waits else nullcontext():  # type: ignore[operator]
                     loss = share * recipe.loss(self._forward(self.network, images), masks)
@@ -115,7 +117,7 @@ class Trainer:
         return images, masks
 
     def _forward(self, network: Callable[[Tensor], Any], images: Tensor) -> Output:
-        images = normalise(images).contiguous(memory_format=torch.channels_last)
+        images = normalise(images).contiguous(memory_format=self.layout)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             return as_output(network(images), images)
 

@@ -157,3 +157,11 @@ def test_the_command_needs_no_download_and_fails_for_a_bad_file(tmp_path):
     assert "bad.png: cannot be read" in done.stderr
     assert "Traceback" not in done.stderr
     assert read_map(tmp_path / "out/masks/good.png").shape == (64, 64)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_that_is_not_utf8(red, tmp_path):
+    for name in ("caf\udce9.png", "z.png"):
+        write_png(tmp_path / "in" / name, frame())
+    assert predict(tmp_path / "in", tmp_path / "out", red).done == 2
+    assert list(pd.read_csv(tmp_path / "out/polyps.csv")["area"]) == [160, 160]

@@ -214,3 +214,24 @@ def test_faint_maps_stay_faint(pair, tmp_path):
     write_png(tmp_path / "quiet" / "a.png", square().astype(np.uint8))
     write_png(tmp_path / "healthy" / "a.png", np.zeros_like(square()))
     assert list(evaluate(tmp_path / "quiet", tmp_path / "healthy").scores["false_alarms"]) == [0]
+
+
+@pytest.mark.parametrize("masks", ["ward", "ward/masks"])
+def test_maps_in_a_folder_per_video(masks, tmp_path):
+    for patient in ("a", "b"):
+        for folder in ("ward/images", "ward/masks", "found/maps"):
+            write_squares(tmp_path / folder / patient, ["1", "2"])
+    (tmp_path / "found/inputs.json").touch()
+    scores = evaluate(tmp_path / "found", tmp_path / masks).scores
+    assert (set(scores["dataset"]), scores["video"].nunique(), len(scores)) == ({"ward"}, 2, 4)
+    (tmp_path / "found/maps/b").rename(tmp_path / "elsewhere")
+    with pytest.raises(PolyplabError, match="2 of 4 masks have no prediction"):
+        evaluate(tmp_path / "found/maps", tmp_path / masks)
+
+
+def test_a_test_set_without_maps_is_noted(tmp_path):
+    for dataset in ("north", "south"):
+        samples(tmp_path / "data", dataset, ["1"])
+    write_squares(tmp_path / "net/north", ["1"])
+    notes = evaluate(tmp_path / "net", tmp_path / "data").notes
+    assert notes == ["net on south: not measured, as there are no maps."]

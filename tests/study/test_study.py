@@ -13,6 +13,7 @@ from torch import nn
 
 from polyplab import PolyplabError, Study
 from polyplab.data.io import read_map
+from polyplab.data.splits import make_split
 from polyplab.inference import Predictor
 from polyplab.results import compare_with
 from polyplab.viz import charts, frames
@@ -129,3 +130,32 @@ def test_the_example_in_the_docs_runs_through_every_notebook(own_data, tmp_path)
     assert "MyNet (quick" in (out / "tables/05_summary.tex").read_text()
     assert len(list(out.glob("notebooks/*.ipynb"))) == len(list(ROOT.glob("notebooks/*.ipynb")))
     assert (out / "figures/05_qualitative.pdf").stat().st_size
+
+
+def test_editing_a_network_takes_effect_in_a_live_kernel(own_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = (ROOT / "tests/tiny_networks.py").read_text()
+    study, layers = Study("demo", own_data, overrides="epochs=1"), []
+    for activation in ("ReLU", "Sigmoid"):
+        (tmp_path / "live.py").write_text(source.replace("ReLU", activation))
+        layers.append(type(study.train("live:Tiny").model().layers[2]))
+    assert layers == [nn.ReLU, nn.Sigmoid]
+    twins = [study.train("live:Tiny"), study.train(Tiny)]
+    assert study.evaluate(*twins).scores["method"].nunique() == 2
+
+
+def test_a_network_that_needs_view_and_two_images_trains_and_is_scored(study):
+    changes = {"options": {"widths": (np.int64(6),), "notes": {"a": 1}}, "loss.terms": "dice"}
+    run = study.train("tiny_networks:Fussy", changes | {"epochs": 1})
+    assert run.recipe.options == {"widths": [6], "notes": {"a": 1}}
+    assert run.recipe.loss.terms == ("dice",)
+    assert len(study.evaluate(run).scores) == 4
+
+
+def test_a_test_folder_is_never_ignored(own_data, tmp_path):
+    data = shutil.copytree(own_data, tmp_path / "clinic")
+    (data / "test").rename(data / "Test set")
+    assert [s.name for s in make_split("pranet", data).test["clinic"]] == ["17", "18", "19", "20"]
+    (data / "Test set").rename(data / "test 2")
+    with pytest.raises(PolyplabError, match="test 2 would go unused"):
+        make_split("pranet", data)

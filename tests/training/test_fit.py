@@ -270,7 +270,7 @@ def test_boost_raises_the_rate_outside_the_backbone_only(split):
     """Adam's first step moves each weight by about the rate."""
     changes = "size=64 optimiser.warmup=0 optimiser.rate=1e-4 optimiser.boost=5"
     trainer = Trainer(get_recipe("efanet", "demo").override(changes), split, CPU)
-    weights = [trainer.model.backbone.body.layer1[0].conv1.weight, trainer.model.egm.head.weight]
+    weights = [trainer.model.backbone.body.bn1.weight, trainer.model.egm.head.weight]
     before = [weight.detach().clone() for weight in weights]
     next(trainer.steps())
     moved = [(new - old).abs().max().item() for new, old in zip(weights, before, strict=True)]
