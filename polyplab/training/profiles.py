@@ -46,10 +46,10 @@ SHORT: dict[str, dict[str, Any]] = {
     },
     "quick": {
         "optimiser": Optimiser(
-            name="adamw", rate=3e-4, weight_decay=0.05, schedule="cosine", warmup=0.05, boost=5
+            name="adamw", rate=3e-4, weight_decay=0.05, schedule="cosine", warmup=0.05
         ),
         "augment": Augment(flip=True, rotate=180, zoom=0.35, shift=0.1, colour=0.3, exchange=0.3),
-        "epochs": 8,
+        "epochs": 10,
         "batch": 8,
         "size": 224,
         "validation": 0.05,
@@ -59,15 +59,21 @@ CHANGES: dict[tuple[str, str], dict[str, Any]] = {
     ("demo", "efanet"): {"options.backbone": "resnet10t", "options.width": 32},
     ("demo", "eunet"): {"options.backbone": "resnet10t", "options.key_grid": 6},
     ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
-    ("quick", "eunet"): {"options.key_grid": 14},
+    ("quick", "eunet"): {  # it fits more slowly, so it gets more, smaller and easier views
+        "options.key_grid": 10,
+        "optimiser.boost": 3,
+        "augment": {"zoom": 0.25, "colour": 0.2, "exchange": 0.15},
+        "epochs": 18,
+        "size": 160,
+    },
     ("quick", "polyplab_fast"): {
         "optimiser.rate": 6e-4,
         "optimiser.boost": 3,
         "augment.close_up": 0.2,
         "augment.blank": 0.03,
-        "epochs": 36,
+        "epochs": 32,
         "batch": 16,
-        "size": 288,
+        "size": 256,
     },
 }
 
