@@ -1,6 +1,7 @@
 """Precision-recall and F-measure curves, from `Evaluation.curves`, with a panel per data set."""
 
 from pathlib import Path
+from textwrap import fill
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -47,7 +48,12 @@ def _panels(curves: pd.DataFrame, x: str, y: str, y_label: str) -> Figure:
             (lines[_label(first)],) = ax.plot(curve[x], curve[y], **style)
         ax.set(title=plain(str(dataset)), xlabel=x.capitalize(), ylim=(0, 1.02))
         ax.locator_params("x", nbins=5)
-        ax.legend(lines.values(), lines, loc="lower left", fontsize="x-small")
+        ax.legend(
+            lines.values(),
+            [fill(label, 38) for label in lines],
+            loc="lower left",
+            fontsize="x-small",
+        )
     for ax in axes[:, 0]:
         ax.set_ylabel(y_label)
     for ax in axes.flat[datasets.ngroups :]:

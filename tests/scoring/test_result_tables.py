@@ -109,7 +109,9 @@ def test_pooled_dice_weighs_images_by_their_size():
 def test_curves_have_a_panel_per_data_set_and_name_subsets_and_beta():
     panels = {ax.get_title(): ax for ax in precision_recall(RELEASED.curves).axes}
     assert panels.keys() == set(SCORES["dataset"])
-    labels = [text.get_text() for text in panels["CVC-ColonDB"].get_legend().texts]
+    labels = [
+        " ".join(text.get_text().split()) for text in panels["CVC-ColonDB"].get_legend().texts
+    ]
     assert labels == [f"{PRANET}, reference, 359 of 380", f"{SU}, reference"]
 
     one = RELEASED.curves.query("dataset == 'Kvasir' and method == @SU")
