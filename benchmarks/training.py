@@ -106,9 +106,11 @@ def learning(split: Split, _: argparse.Namespace) -> None:
     small = "options.backbone=resnet34.tv_in1k options.width=32 size=96 scales=[] epochs=4 batch=8"
     recipe = get_recipe("efanet", "paper").override(f"{small} optimiser.schedule=cosine")
     recipe, split = recipe.override("optimiser.rate=5e-4"), with_frames(split, 320)
-    for loop in ("plain", "polyplab"):
-        dice = [apart(validated, loop, recipe.override({"seed": s}), split) for s in range(3)]
-        print(f"{loop}: {mean(dice):.3f} ({', '.join(f'{d:.3f}' for d in dice)})", flush=True)
+    for loop, precision in (("plain", "fp32"), ("polyplab", "fp32"), ("polyplab", "auto")):
+        recipes = [recipe.override({"seed": s, "precision": precision}) for s in range(3)]
+        dice = [apart(validated, loop, each, split) for each in recipes]
+        seeds = ", ".join(f"{value:.3f}" for value in dice)
+        print(f"{loop}, {precision}: {mean(dice):.3f} ({seeds})", flush=True)
 
 
 def memory(split: Split, _: argparse.Namespace) -> None:
