@@ -71,7 +71,7 @@ CHANGES: dict[tuple[str, str], dict[str, Any]] = {
         "optimiser.boost": 3,
         "augment.close_up": 0.2,
         "augment.blank": 0.03,
-        "epochs": 32,
+        "epochs": 24,
         "batch": 16,
         "size": 256,
     },
