@@ -1,0 +1,63 @@
+"""The weights that come with the package, in torch and as ONNX."""
+
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+
+from polyplab import PolyplabError, Predictor
+from polyplab.data.benchmarks import test_set as frames_of
+from polyplab.data.io import read_image, read_mask
+from polyplab.data.phantoms import phantom
+from polyplab.inference.export import export
+from polyplab.inference.predictor import SHIPPED
+from polyplab.metrics import dice_scores
+from polyplab.models.probe import cost
+from polyplab.results import reference
+
+
+@pytest.fixture(scope="module")
+def predictor():
+    return Predictor()
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    export(path := tmp_path_factory.mktemp("onnx") / "fast.onnx")
+    return path
+
+
+def test_it_is_small(predictor):
+    assert cost("polyplab_fast", predictor.size)["gmacs"] < 1.3
+    assert (SHIPPED / "polyplab_fast/weights.safetensors").stat().st_size < 10e6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_black_white_and_blurred_out_frames_come_back_empty(predictor, seed):
+    image, _ = phantom(seed, (320, 256), polyps=1)
+    for frame in (0 * image + seed, 0 * image + 255 - seed, cv2.GaussianBlur(image, (0, 0), 40)):
+        assert not predictor.mask(frame).any()
+
+
+def test_onnx_agrees_with_torch(predictor, exported):
+    session = onnxruntime.InferenceSession(exported)
+    for size in ((574, 500), (1280, 720), (200, 240), predictor.size):
+        image, _ = phantom(1, size, polyps=1, share=0.15)
+        expected = predictor(image).astype(int)
+        assert (expected >= 128).any()
+        assert np.abs(Predictor(exported)(image) - expected).max() <= 1
+        (alone,) = session.run(["probability"], {"image": image})  # resizes by itself
+        assert dice_scores(alone, expected >= 128)["dice"] > 0.98
+
+
+def test_export_holds_no_paths_and_replaces_no_file(exported):
+    assert b"site-packages" not in exported.read_bytes()
+    with pytest.raises(PolyplabError, match="exists already"):
+        export(exported)
+
+
+def test_the_shipped_weights_give_the_reference_scores(predictor, real_data):
+    scores = reference("polyplab_fast-quick").scores.query("dataset == 'Kvasir'").set_index("image")
+    for sample in frames_of("Kvasir", real_data)[:20]:
+        dice = dice_scores(predictor(read_image(sample.image)), read_mask(sample.mask))["dice"]
+        assert dice == pytest.approx(scores.loc[sample.name, "dice"], abs=0.005)
