@@ -28,6 +28,7 @@ test: setup
 # Refresh the committed outputs and figures, from phantoms and reference scores only.
 notebooks: setup
 	rm -rf outputs/demo
-	TQDM_DISABLE=1 $(BIN)/jupyter nbconvert --to notebook --execute --inplace notebooks/*.ipynb \
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace notebooks/*.ipynb \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False
+	$(BIN)/python .ci/drop_progress_bars.py notebooks/*.ipynb
 	cp outputs/demo/figures/*reference* figures/

@@ -15,7 +15,7 @@ Changes = Annotated[
 
 
 def train(
-    recipe: Annotated[str, Argument(help="efanet, eunet, or your own network as module:Class.")],
+    recipe: Annotated[str, Argument(help="efanet, eunet, polyplab_fast, or your module:Class.")],
     profile: Profile = "demo",
     data: Data = None,
     out: Out = None,
