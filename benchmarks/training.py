@@ -102,12 +102,14 @@ def speed(split: Split, options: argparse.Namespace) -> None:
         )
 
 
-def learning(split: Split, _: argparse.Namespace) -> None:
+def learning(split: Split, options: argparse.Namespace) -> None:
     small = "options.backbone=resnet34.tv_in1k options.width=32 size=96 scales=[] epochs=4 batch=8"
     recipe = get_recipe("efanet", "paper").override(f"{small} optimiser.schedule=cosine")
     recipe, split = recipe.override("optimiser.rate=5e-4"), with_frames(split, 320)
     for loop, precision in (("plain", "fp32"), ("polyplab", "fp32"), ("polyplab", "auto")):
-        recipes = [recipe.override({"seed": s, "precision": precision}) for s in range(3)]
+        recipes = [
+            recipe.override({"seed": s, "precision": precision}) for s in range(options.seeds)
+        ]
         dice = [apart(validated, loop, each, split) for each in recipes]
         seeds = ", ".join(f"{value:.3f}" for value in dice)
         print(f"{loop}, {precision}: {mean(dice):.3f} ({seeds})", flush=True)
@@ -126,6 +128,7 @@ if __name__ == "__main__":
     parser.add_argument("networks", nargs="*")
     parser.add_argument("--frames", type=int, default=48, help="an epoch's; 1450 on a GPU")
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--compile", action="store_true")
     options = parser.parse_args()
     device = hardware.pick_device()
