@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor
 
+from polyplab.data.corruptions import blur, highlights, illumination, noise
+
 
 def _uniform(low: float, high: float, *shape: int) -> Tensor:
     return low + (high - low) * torch.rand(shape)
@@ -45,6 +47,13 @@ def _close_views(batch: Tensor, theta: Tensor, tries: int = 24) -> Tensor:
     return views[torch.arange(n, device=batch.device), best]
 
 
+def _rectangles(views: Tensor) -> Tensor:
+    """For each view, (B, 1, H, W), a rectangle that may reach over its edges."""
+    place = torch.linspace(0, 1, views.shape[-1], device=views.device)
+    y, x = ((place - _draw(0, 1, views)).abs() < _draw(0.25, 0.5, views) for _ in range(2))
+    return y.mT & x
+
+
 def _blanks(views: Tensor) -> Tensor:
     """The views blurred past recognition, a third each faded towards black and towards white."""
     cells = F.adaptive_avg_pool2d(views, 2 ** int(torch.randint(4, ())))
@@ -71,6 +80,9 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     exchange: float = Field(
         default=0, ge=0, le=1
     )  # chance of taking another image's colour statistics
+    # The chance of each of uneven light, highlights, blur and noise; most are mild
+    artefacts: float = Field(default=0, ge=0, le=1)
+    mix: float = Field(default=0, ge=0, le=1)  # chance of a rectangle from another view
     # Every benchmark frame has a polyp. These teach a network that most real frames have none.
     close_up: float = Field(default=0, ge=0, le=1)  # chance of a close view, mostly polyp-free
     blank: float = Field(default=0, ge=0, le=1)  # chance of a black, white or blurred-out view
@@ -87,6 +99,11 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             theta = torch.where(_chance(self.close_up, theta), _close_views(batch, theta), theta)
         warped = _warp(batch, theta, size)
         images, masks = self._recolour(warped[:, :3]), warped[:, 3:] > 0.5
+        if self.mix:  # CutMix (Yun et al. 2019)
+            pasted = _rectangles(images) & _chance(self.mix, images)
+            images, masks = (torch.where(pasted, x.roll(1, 0), x) for x in (images, masks))
+        for spoil in (illumination, highlights, blur, noise) if self.artefacts else ():
+            images = spoil(images, _draw(0, 1, images) ** 2 * _chance(self.artefacts, images))
         if self.blank:
             blank = _chance(self.blank, images)
             images, masks = torch.where(blank, _blanks(images), images), masks & ~blank

@@ -17,6 +17,7 @@ class Output(NamedTuple):
     logits: Tensor
     sides: tuple[Tensor, ...] = ()  # the other supervised maps, finest first
     edge: Tensor | None = None
+    features: Tensor | None = None  # (B, C, h, w), not logits: what distillation compares
 
 
 def normalise(images: Tensor) -> Tensor:

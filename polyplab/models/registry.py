@@ -13,11 +13,17 @@ from torch import nn
 
 from polyplab.errors import PolyplabError
 from polyplab.files import home
+from polyplab.models.baselines import BASELINES
 from polyplab.models.efanet import EFANet
 from polyplab.models.eunet import EUNet
 from polyplab.models.fast import FastNet
 
-MODELS: dict[str, type[nn.Module]] = {"efanet": EFANet, "eunet": EUNet, "polyplab_fast": FastNet}
+MODELS: dict[str, type[nn.Module]] = {
+    "efanet": EFANet,
+    "eunet": EUNet,
+    **BASELINES,
+    "polyplab_fast": FastNet,
+}
 _STARTED = time.time()
 _LOADED: dict[str, float] = {}  # when each module that we reloaded had last been edited
 

@@ -5,9 +5,11 @@ from typing import Any
 from polyplab.data.augment import Augment
 from polyplab.losses import Loss
 from polyplab.models.registry import default_options, model_class, takes_pretrained
-from polyplab.training.recipe import Optimiser, Recipe, flatten
+from polyplab.training.baseline_recipes import RECIPES
+from polyplab.training.optimiser import Optimiser
+from polyplab.training.recipe import Recipe, flatten
 
-PAPER = {
+PAPER = RECIPES | {
     "efanet": Recipe(  # section 4.1.3
         model="efanet",
         pretrained=True,

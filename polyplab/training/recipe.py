@@ -5,59 +5,23 @@ needs a default that changes nothing, and a default is never edited.
 """
 
 import json
-import math
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-import torch
 import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
 from pydantic_core import to_jsonable_python
-from torch import nn
 
 from polyplab.data.augment import Augment
 from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
 from polyplab.models.registry import checked_options, default_options
+from polyplab.training.optimiser import Optimiser
 
 Changes = Mapping[str, Any] | Sequence[str] | str | None
 Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
-
-
-class Optimiser(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    name: Literal["adam", "adamw", "sgd"] = "adam"
-    rate: float = Field(default=1e-4, gt=0)
-    weight_decay: float = Field(default=0, ge=0)
-    momentum: float = Field(default=0.9, ge=0, lt=1)  # Adam's first beta
-    schedule: Literal["constant", "cosine", "power"] = "constant"
-    warmup: float = Field(default=0, ge=0, lt=1)  # share of the run in which the rate rises
-    boost: float = Field(default=1, gt=0)  # factor on the rate outside a network's `backbone`
-
-    def build(self, model: nn.Module) -> torch.optim.Optimizer:
-        """Each parameter group carries its `factor` on the rate."""
-        backbone = getattr(model, "backbone", None)
-        inside = set((backbone if isinstance(backbone, nn.Module) else model).parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in model.parameters() if p in inside], "factor": 1},
-            {"params": [p for p in model.parameters() if p not in inside], "factor": self.boost},
-        ]
-        decay = self.weight_decay
-        if self.name == "sgd":  # fused, its momentum stays unset if loss scaling skips step one
-            return torch.optim.SGD(groups, self.rate, self.momentum, weight_decay=decay)
-        adam = torch.optim.AdamW if self.name == "adamw" else torch.optim.Adam
-        return adam(groups, self.rate, (self.momentum, 0.999), weight_decay=decay, fused=True)
-
-    def rate_at(self, step: int, steps: int) -> float:
-        done = step / steps
-        decay = {
-            "constant": 1,
-            "cosine": (1 + math.cos(math.pi * done)) / 2,
-            "power": 1 - done**0.9,
-        }
-        rise = min(1, (step + 1) / (self.warmup * steps)) if self.warmup else 1
-        return self.rate * decay[self.schedule] * rise
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

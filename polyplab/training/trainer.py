@@ -102,6 +102,9 @@ class Trainer:
                     loss = share * recipe.loss(self._forward(self.network, images), masks)
                     self.scaler.scale(loss).backward()
                 total += loss.detach()
+            if limit := recipe.optimiser.clip:
+                self.scaler.unscale_(self.optimiser)
+                nn.utils.clip_grad_value_(self.model.parameters(), limit)
             self.scaler.step(self.optimiser)
             self.scaler.update()
             self.optimiser.zero_grad()

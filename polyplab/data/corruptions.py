@@ -1,0 +1,49 @@
+"""What spoils a real frame, as functions of a batch and a severity.
+
+Images are RGB in [0, 1], (B, 3, H, W). Severity is (B, 1, 1, 1), from 0 (untouched) to 1. Sizes
+are shares of the frame. Random numbers come from torch's generators.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def _field(like: Tensor, cells: int) -> Tensor:
+    """Smooth random values of about unit spread, (B, 1, H, W), with `cells` bumps a side."""
+    coarse = torch.randn(len(like), 1, cells, cells, device=like.device)
+    return F.interpolate(coarse, like.shape[-2:], mode="bicubic")
+
+
+def noise(images: Tensor, severity: Tensor) -> Tensor:
+    """Gaussian sensor noise, with a deviation of up to 0.12."""
+    return (images + 0.12 * severity * torch.randn_like(images)).clamp(0, 1)
+
+
+def blur(images: Tensor, severity: Tensor) -> Tensor:
+    """Gaussian defocus, with a deviation of up to 2% of each side."""
+
+    def along(n: int) -> Tensor:  # (B, 1, n, n)
+        place = torch.arange(n, device=images.device) / n
+        return (-0.5 * ((place[:, None] - place) / (0.02 * severity + 1e-6)) ** 2).softmax(-1)
+
+    return along(images.shape[-2]) @ images @ along(images.shape[-1]).mT
+
+
+def highlights(images: Tensor, severity: Tensor) -> Tensor:
+    """White specular spots, in clusters, on up to about a tenth of the frame."""
+    shine = _field(images, 40) + 0.6 * _field(images, 5)
+    white = (4 * (shine - 3 + 1.9 * severity)).clamp(0, 1) * (severity > 0)
+    return images + white * (1 - images)
+
+
+def illumination(images: Tensor, severity: Tensor) -> Tensor:
+    """Uneven light: broad regions darken or burn out, typically by up to a factor of two."""
+    return (images * 2 ** (severity * (1.2 * _field(images, 3) - 0.4))).clamp(0, 1)
+
+
+def colour_shift(images: Tensor, severity: Tensor) -> Tensor:
+    """A wrong white balance in a random direction: a channel's gain moves by up to 60%."""
+    tint = torch.randn(len(images), 3, 1, 1, device=images.device)
+    tint = F.normalize(tint - tint.mean(1, keepdim=True), dim=1)
+    return (images * (0.6 * severity * tint).exp()).clamp(0, 1)
