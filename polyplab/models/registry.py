@@ -14,6 +14,7 @@ from torch import nn
 from polyplab.errors import PolyplabError
 from polyplab.files import home
 from polyplab.models.baselines import BASELINES
+from polyplab.models.best import BestNet
 from polyplab.models.efanet import EFANet
 from polyplab.models.eunet import EUNet
 from polyplab.models.fast import FastNet
@@ -22,6 +23,7 @@ MODELS: dict[str, type[nn.Module]] = {
     "efanet": EFANet,
     "eunet": EUNet,
     **BASELINES,
+    "polyplab_best": BestNet,
     "polyplab_fast": FastNet,
 }
 _STARTED = time.time()

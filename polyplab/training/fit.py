@@ -46,9 +46,13 @@ def fit(
     folder = out / runs.run_name(recipe, data)
     if not (folder / runs.WEIGHTS).exists() or "RANK" in os.environ:
         chosen = hardware.pick_device(device)
+        taught_by = recipe.teacher_recipe()
+        teacher = (
+            fit(taught_by, split, out, device, None, save_every).model() if taught_by else None
+        )
         with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng([]):
             if not (folder / runs.WEIGHTS).exists():  # we may have waited for another process
-                trainer = Trainer(recipe, split, chosen, scratch=folder)
+                trainer = Trainer(recipe, split, chosen, folder, teacher)
                 _resume(trainer, folder / runs.CHECKPOINT)
                 if hardware.is_leader():
                     _describe(trainer, split, data, folder)

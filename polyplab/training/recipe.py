@@ -37,6 +37,13 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     size: Size = 352
     scales: tuple[Size, ...] = ()  # multi-scale: one optimiser step at each size, per batch
     test_size: Size | None = None  # default: size
+    average: float = Field(
+        default=0, ge=0, le=1
+    )  # last share of the steps, to average weights over
+    # Distillation. The teacher is trained first, on the same frames, and sees every view.
+    teacher: "Recipe | None" = None
+    teacher_maps: float = Field(default=0.5, ge=0, le=1)  # its map's share of the target
+    teacher_features: float = Field(default=0, ge=0)  # the weight on matching its features
     split: str = "pranet"
     split_seed: int = 0
     validation: float = Field(default=0, ge=0, lt=1)  # share of the training videos set aside
@@ -87,7 +94,13 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         defaults = default_options(self.model)
         options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
         fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
-        return fields | {"options": options}
+        taught = {"teacher": self.teacher.identity()} if self.teacher else {}
+        return fields | {"options": options} | taught
+
+    def teacher_recipe(self) -> "Recipe | None":
+        """The teacher's recipe on this one's split, so that it sees no frame set aside here."""
+        split = self.model_dump(include={"split", "split_seed", "validation"})
+        return self.teacher and self.teacher.override(split)
 
 
 def side_by_side(recipes: Mapping[str, Recipe]) -> pd.DataFrame:

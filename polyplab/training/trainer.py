@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,11 @@ from polyplab import hardware
 from polyplab.data.cache import Cache
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
-from polyplab.models.output import Output, as_output, normalise
+from polyplab.models.output import normalise
 from polyplab.models.registry import MODELS, create_model
+from polyplab.training.objective import Objective
 from polyplab.training.recipe import Recipe
+from polyplab.training.replay import Replay
 
 
 class Trainer:
@@ -31,7 +33,12 @@ class Trainer:
     """
 
     def __init__(
-        self, recipe: Recipe, split: Split, device: torch.device, scratch: Path | None = None
+        self,
+        recipe: Recipe,
+        split: Split,
+        device: torch.device,
+        scratch: Path | None = None,
+        teacher: nn.Module | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
         self.dtype = hardware.fast_dtype(device) if recipe.precision == "auto" else torch.float32
@@ -47,11 +54,20 @@ class Trainer:
         if grouped:
             unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS
             self.network = DistributedDataParallel(self.model, find_unused_parameters=unused)
-        if recipe.compile:  # CUDA graphs reuse their gradients' memory, so cannot accumulate
-            graphs = device.type == "cuda" and recipe.accumulate == 1 and not grouped
-            self.network.compile(dynamic=False, mode="reduce-overhead" if graphs else None)
+        if teacher is not None:
+            hardware.place(teacher, device, recipe.size)
+        self.objective = Objective(recipe, self.network, teacher, self.dtype)
+        self.full_batch_loss = self.objective.loss  # an epoch's last batch is not worth compiling
+        if recipe.compile:
+            self.full_batch_loss = torch.compile(self.objective.loss, dynamic=False)
         self.optimiser = recipe.optimiser.build(self.model)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        # A user's network may branch on its data, which a recording would not repeat.
+        plain = recipe.model in MODELS and recipe.accumulate == 1 and not grouped
+        replays = plain and device.type == "cuda" and not self.scaler.is_enabled()
+        self.replay = Replay(self.model) if replays else None
+        self.weights = [x for x in self.model.state_dict().values() if x.is_floating_point()]
+        self.averages = [x.clone() for x in self.weights] if recipe.average else []
 
         self.datasets = [sample.dataset for sample in split.train]
         self.frames = Cache(split.train, recipe.augment.source_size(recipe.size), device, scratch)
@@ -73,6 +89,7 @@ class Trainer:
                 started = time.perf_counter()
                 self._train_batch(indices)
                 self.step += 1
+                self._average()
                 self.seconds += time.perf_counter() - started
                 if self.step % self.per_epoch == 0:
                     self._end_epoch(epoch)
@@ -82,7 +99,9 @@ class Trainer:
         recipe = self.recipe
         for group in self.optimiser.param_groups:
             group["lr"] = group["factor"] * recipe.optimiser.rate_at(self.step, self.total)
-        self.network.train()
+        if not self.model.training:
+            self.network.train()
+        loss_of = self.full_batch_loss if len(indices) == recipe.batch else self.objective.loss
         pieces = indices.tensor_split(self.world * recipe.accumulate)
         mine = range(self.rank * recipe.accumulate, (self.rank + 1) * recipe.accumulate)
         total = torch.zeros((), device=self.device)
@@ -97,9 +116,12 @@ class Trainer:
                 if len(piece) == 1 and len(indices) < recipe.batch:
                     piece = piece.repeat(2)  # batch norm may need two views of a leftover image
                 images, masks = self._views(piece, size)
+                if self.replay:
+                    total += self.replay.backward(loss_of, images, masks)
+                    continue
                 waits = isinstance(self.network, DistributedDataParallel) and number != mine[-1]
                 with self.network.no_sync() if waits else nullcontext():  # type: ignore[operator]
-                    loss = share * recipe.loss(self._forward(self.network, images), masks)
+                    loss = share * loss_of(images, masks)
                     self.scaler.scale(loss).backward()
                 total += loss.detach()
             if limit := recipe.optimiser.clip:
@@ -117,12 +139,18 @@ class Trainer:
         images, masks = self.recipe.augment(self.frames[indices], self.recipe.size, datasets)
         if size != self.recipe.size:
             images, masks = (F.interpolate(x, size, mode="bilinear") for x in (images, masks))
-        return images, masks
+        return self._as_input(images), masks
 
-    def _forward(self, network: Callable[[Tensor], Any], images: Tensor) -> Output:
-        images = normalise(images).contiguous(memory_format=self.layout)
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            return as_output(network(images), images)
+    def _as_input(self, images: Tensor) -> Tensor:
+        return normalise(images).contiguous(memory_format=self.layout)
+
+    def _average(self) -> None:
+        """Keep the mean weights of the run's last steps, and end the run on them."""
+        counted = self.step - int(self.total * (1 - self.recipe.average))
+        if self.averages and counted > 0:
+            torch._foreach_lerp_(self.averages, self.weights, 1 / counted)
+            if self.step == self.total:
+                torch._foreach_copy_(self.weights, self.averages)
 
     def _end_epoch(self, epoch: int) -> None:
         started = time.perf_counter()
@@ -144,7 +172,7 @@ class Trainer:
         at_once = math.ceil(self.recipe.batch / self.world / self.recipe.accumulate)
         for indices in torch.arange(len(self.held_out)).split(at_once):
             batch = self.held_out[indices]
-            output = self._forward(self.model.forward, batch[:, :3])  # never compiled
+            output = self.objective.predict(self.model, self._as_input(batch[:, :3]))
             found, truth = output.logits > 0, batch[:, 3:] > 0.5
             both, total = (found & truth).sum((1, 2, 3)), (found.int() + truth).sum((1, 2, 3))
             scores.append(2 * both / total.clamp(min=1))
@@ -167,7 +195,8 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         self.check_finite()
         parts = {"model": self.model, "optimiser": self.optimiser, "scaler": self.scaler}
-        progress = {key: getattr(self, key) for key in ("step", "seconds", "loss_sum", "history")}
+        kept = ("step", "seconds", "loss_sum", "history", "averages")
+        progress = {key: getattr(self, key) for key in kept}
         return {key: part.state_dict() for key, part in parts.items()} | progress  # type: ignore
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -177,3 +206,5 @@ class Trainer:
             self.scaler.load_state_dict(state["scaler"])
         self.step, self.seconds, self.history = state["step"], state["seconds"], state["history"]
         self.loss_sum.copy_(state["loss_sum"])
+        for index, average in enumerate(self.averages):
+            average.copy_(state["averages"][index])
