@@ -15,7 +15,8 @@ VIEWS = ("contours", "probability", "errors")
 SIDE = 640  # pixels along the longer side of a picture on screen
 # Far from mucosa and from each other, with any colour vision.
 MASK, PREDICTION, BOTH = OUTLINE, (255, 235, 60), (51, 34, 180)
-_VIRIDIS = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[..., ::-1].copy()
+_RAMP = np.arange(256, dtype=np.uint8)[:, None]
+_VIRIDIS = cv2.cvtColor(cv2.applyColorMap(_RAMP, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGB)
 
 
 def level(threshold: float) -> int:
