@@ -5,6 +5,7 @@ sample with Pillow, recomputes the loss weight for each output, and stores atten
 """
 
 import random
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -73,7 +74,12 @@ def plain_loss(recipe: Recipe, output: Output, masks: Tensor) -> Tensor:
     return total
 
 
-def train(recipe: Recipe, samples: list[Sample], device: torch.device) -> nn.Module:
+def train(
+    recipe: Recipe,
+    samples: list[Sample],
+    device: torch.device,
+    after_epoch: Callable = lambda: None,
+) -> nn.Module:
     """Patches the networks' attention, so run it in a process of its own."""
     blocks.attend, eunet.AGCM.forward = stored_attention, enlarging_agcm
     random.seed(recipe.seed)
@@ -86,7 +92,12 @@ def train(recipe: Recipe, samples: list[Sample], device: torch.device) -> nn.Mod
         optimiser = torch.optim.Adam(model.parameters(), o.rate)
     gpu = device.type == "cuda"
     loader = DataLoader(
-        Files(samples, recipe), recipe.batch, shuffle=True, num_workers=4 * gpu, pin_memory=gpu
+        Files(samples, recipe),
+        recipe.batch,
+        shuffle=True,
+        num_workers=4 * gpu,
+        pin_memory=gpu,
+        persistent_workers=gpu,
     )
     for epoch in range(recipe.epochs):
         for step, batch in enumerate(loader, epoch * len(loader)):
@@ -98,4 +109,5 @@ def train(recipe: Recipe, samples: list[Sample], device: torch.device) -> nn.Mod
                 loss.backward()
                 optimiser.step()
                 loss.item()  # for the log line
+        after_epoch()
     return model

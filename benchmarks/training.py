@@ -19,6 +19,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
 import plain_loop
 import segmentation_models_pytorch as smp
 import torch
@@ -47,25 +48,36 @@ class OneLayer(nn.Conv2d):
         super().__init__(3, 1, 4, stride=4)
 
 
-def train(loop: str, recipe: Recipe, split: Split, device: torch.device) -> nn.Module:
+def train(
+    loop: str,
+    recipe: Recipe,
+    split: Split,
+    device: torch.device,
+    after_epoch: Callable = lambda: None,
+) -> nn.Module:
     if loop == "plain":
-        return plain_loop.train(recipe, split.train, device)
+        return plain_loop.train(recipe, split.train, device, after_epoch)
     hardware.tune(device)
     trainer = Trainer(recipe, replace(split, val=[]), device, scratch=Path.cwd())
     for _ in trainer.steps():
-        pass
+        if trainer.step % trainer.per_epoch == 0:
+            after_epoch()
     return trainer.model
 
 
 def timed(loop: str, recipe: Recipe, split: Split) -> tuple[float, float]:
-    """Images a second from the files to the last step, and peak memory in GB."""
-    device, started = hardware.pick_device(), time.perf_counter()
-    next(train(loop, recipe, split, device).parameters()).sum().item()
-    seconds = time.perf_counter() - started
+    """Images a second, and peak memory in GB.
+
+    One epoch is timed from the files on. Of several, the first is left out with its start-up.
+    Both loops end an epoch by reading its loss, so the device has finished by then.
+    """
+    device, times = hardware.pick_device(), [time.perf_counter()]
+    train(loop, recipe, split, device, lambda: times.append(time.perf_counter()))
+    epoch = np.diff(times[recipe.epochs > 1 :]).mean()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     if device.type == "cuda":
-        peak = torch.cuda.max_memory_allocated(device)
-    return recipe.epochs * len(split.train) * max(1, len(recipe.scales)) / seconds, peak / 1e9
+        peak = torch.cuda.max_memory_reserved(device)
+    return len(split.train) * max(1, len(recipe.scales)) / epoch, peak / 1e9
 
 
 def validated(loop: str, recipe: Recipe, split: Split) -> float:
@@ -126,7 +138,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["speed", "learning", "memory"])
     parser.add_argument("networks", nargs="*")
-    parser.add_argument("--frames", type=int, default=48, help="an epoch's; 1450 on a GPU")
+    parser.add_argument("--frames", type=int, default=48, help="an epoch's")
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--compile", action="store_true")

@@ -258,6 +258,22 @@ def test_cuda_learns(name, dtype, split, tmp_path, monkeypatch):
     assert run.history["loss"].iloc[-1] < 0.8 * run.history["loss"].iloc[0]
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_replayed_steps_equal_launched_ones(split):
+    """Over two scales, and with a short last batch in each epoch."""
+    changes = "precision=fp32 scales=[64,96] epochs=3 batch=7 optimiser.name=sgd"
+    recipe, cuda = get_recipe("efanet", "demo").override(changes), torch.device("cuda", 0)
+    replayed, launched, idle = (Trainer(recipe, split, cuda) for _ in range(3))
+    launched.replay = None
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        list(replayed.steps()), list(launched.steps())
+    assert len(replayed.replay.recordings) == 4
+    ours, theirs, start = (
+        torch.cat([p.flatten() for p in t.model.parameters()]) for t in (replayed, launched, idle)
+    )
+    assert (ours - theirs).norm() < 0.1 * (theirs - start).norm()
+
+
 def test_wide_depthwise_layers_stay_in_fp32_and_compute_the_same():
     conv, x = torch.nn.Conv2d(4, 4, 5, groups=4), torch.randn(1, 4, 8, 8)
     exact = conv(x)
