@@ -1,15 +1,17 @@
-"""Losses on logits. Logits, masks and weights are (B, 1, H, W); each loss is a mean over images."""
+"""Losses on logits. Logits, masks and weights are (B, 1, H, W); most are a mean over images."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, Field
-from torch import Tensor
+from torch import Tensor, nn
 
+from polyplab.models.backbone import vgg
 from polyplab.models.blocks import resize
-from polyplab.models.output import Output
+from polyplab.models.output import MEAN, STD, Output
 
 PIXELS = (1, 2, 3)
 
@@ -62,8 +64,34 @@ def dice(logits: Tensor, mask: Tensor) -> Tensor:
     return (1 - (2 * (p * mask).sum(PIXELS) + 1) / (p.sum(PIXELS) + mask.sum(PIXELS) + 1)).mean()
 
 
-Term = Literal["bce", "weighted_bce", "weighted_iou", "focal", "dice"]
-PLAIN: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"bce": bce, "focal": focal, "dice": dice}
+def pooled_dice(logits: Tensor, mask: Tensor) -> Tensor:
+    """`dice` of the batch as one image, in which large polyps count for more."""
+    return dice(logits.flatten(0, 1)[None], mask.flatten(0, 1)[None])
+
+
+@cache
+def _judge(device: torch.device) -> tuple[nn.Module, Tensor]:
+    """VGG-16's first four blocks, frozen, and the mean and deviation of their input."""
+    blocks, _ = vgg("vgg16.tv_in1k", True, advice="or train without them: loss.perceptual=0")
+    statistics = torch.tensor([MEAN, STD], device=device)[..., None, None]
+    return nn.ModuleList(blocks[:4]).requires_grad_(False).to(device), statistics
+
+
+def perceptual(logits: Tensor, mask: Tensor) -> Tensor:
+    """MSNet's: how far apart an ImageNet VGG-16 finds prediction and mask, at four depths."""
+    blocks, (mean, std) = _judge(mask.device)
+    pair = [(F.interpolate(x, 224, mode="bilinear") - mean) / std for x in (logits.sigmoid(), mask)]
+    errors: list[Tensor] = []
+    for block in blocks.children():
+        pair = [block(F.max_pool2d(x, 2) if errors else x) for x in pair]
+        errors.append(F.mse_loss(pair[0], pair[1]))
+    return torch.stack(errors).sum()
+
+
+Term = Literal["bce", "weighted_bce", "weighted_iou", "focal", "dice", "pooled_dice"]
+PLAIN: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    term.__name__: term for term in (bce, focal, dice, pooled_dice)
+}
 WEIGHTED = {"weighted_bce": weighted_bce, "weighted_iou": weighted_iou}
 
 
@@ -71,12 +99,15 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """The sum of `terms` over a network's outputs. The defaults are EFA-Net's Eq. 8.
 
     `sides` is the deep supervision: "enlarge" each side output to the mask (EFA-Net), "shrink"
-    the mask to each side output (Enhanced U-Net), or "ignore" the side outputs.
+    the mask to each side output (Enhanced U-Net), or "ignore" the side outputs. "only" enlarges
+    them and leaves out the final map, which in Polyp-PVT is their sum.
     """
 
     terms: tuple[Term, ...] = Field(default=("weighted_bce", "weighted_iou"), min_length=1)
-    sides: Literal["enlarge", "shrink", "ignore"] = "enlarge"
+    sides: Literal["enlarge", "shrink", "ignore", "only"] = "enlarge"
     edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
+    agreement: float = Field(default=0, ge=0)  # weight of SFA's pull of `outline` towards `edge`
+    perceptual: float = Field(default=0, ge=0)  # weight of MSNet's term, on the final map
 
     def __call__(self, output: Output, mask: Tensor) -> Tensor:
         if output.logits.shape != mask.shape:
@@ -88,9 +119,15 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             for side in sides:
                 total += self._against([side], F.interpolate(mask, side.shape[-2:], mode="area"))
         else:
-            total = self._against([output.logits.float(), *(resize(s, mask) for s in sides)], mask)
-        if output.edge is not None:
-            total += self.edge_weight * bce(resize(output.edge.float(), mask), edge_target(mask))
+            final = [] if sides and self.sides == "only" else [output.logits.float()]
+            total = self._against([*final, *(resize(side, mask) for side in sides)], mask)
+        edges = [resize(x.float(), mask) for x in (output.edge, output.outline) if x is not None]
+        for edge in edges:
+            total += self.edge_weight * bce(edge, edge_target(mask))
+        if self.agreement and len(edges) == 2:
+            total += self.agreement * bce(edges[1], edges[0].detach().sigmoid())
+        if self.perceptual:
+            total += self.perceptual * perceptual(output.logits.float(), mask)
         return total
 
     def _against(self, maps: list[Tensor], mask: Tensor) -> Tensor:

@@ -10,13 +10,21 @@ def resize(x: Tensor, like: Tensor) -> Tensor:
     return x if x.shape[-2:] == size else F.interpolate(x, size, mode="bilinear")
 
 
+def double(aligned: bool = False) -> nn.Upsample:
+    """Bilinear x2 enlargement. `aligned` keeps the centres of the corner pixels in place."""
+    return nn.Upsample(scale_factor=2, mode="bilinear", align_corners=aligned)
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """y_i = sum_j softmax_j(q_i . k_j) v_j over pixels, without storing the matrix.
 
-    query: (B, C, H, W); key, value: (B, C, h, w); result: (B, C, H, W).
+    query: (B, C, H, W); key: (B, C, h, w); value: (B, D, h, w); result: (B, D, H, W).
     """
-    q, k, v = (x.flatten(2).mT.contiguous().unsqueeze(1) for x in (query, key, value))
-    y = F.scaled_dot_product_attention(q, k, v, scale=1.0)  # (B, 1, HW, C)
+    q, k, v = (
+        x.flatten(2).mT.contiguous().view(x.shape[0], 1, -1, x.shape[1])
+        for x in (query, key, value)
+    )
+    y = F.scaled_dot_product_attention(q, k, v, scale=1.0)  # (B, 1, HW, D)
     return y.squeeze(1).mT.unflatten(2, query.shape[-2:])
 
 
@@ -37,20 +45,22 @@ class ConvBNReLU(nn.Sequential):
 class DecoderBlock(nn.Sequential):
     """Two 3x3 layers through a quarter of the input width, then x2 enlargement."""
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, enlarge: nn.Module | None = None, bias: bool = True
+    ) -> None:
         super().__init__(
-            ConvBNReLU(inputs, inputs // 4, bias=True),
-            ConvBNReLU(inputs // 4, outputs, bias=True),
-            nn.Upsample(scale_factor=2, mode="bilinear"),
+            ConvBNReLU(inputs, inputs // 4, bias=bias),
+            ConvBNReLU(inputs // 4, outputs, bias=bias),
+            enlarge or double(),
         )
 
 
 class Head(nn.Sequential):
     """A 3x3 layer, channel dropout and a 1x1 convolution to one logit map."""
 
-    def __init__(self, inputs: int, hidden: int) -> None:
+    def __init__(self, inputs: int, hidden: int, bias: bool = True) -> None:
         super().__init__(
-            ConvBNReLU(inputs, hidden, bias=True), nn.Dropout2d(0.1), nn.Conv2d(hidden, 1, 1)
+            ConvBNReLU(inputs, hidden, bias=bias), nn.Dropout2d(0.1), nn.Conv2d(hidden, 1, 1)
         )
 
 

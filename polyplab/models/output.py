@@ -18,6 +18,7 @@ class Output(NamedTuple):
     sides: tuple[Tensor, ...] = ()  # the other supervised maps, finest first
     edge: Tensor | None = None
     features: Tensor | None = None  # (B, C, h, w), not logits: what distillation compares
+    outline: Tensor | None = None  # a second edge map, which SFA derives from `logits`
 
 
 def normalise(images: Tensor) -> Tensor:

@@ -107,6 +107,11 @@ def takes_pretrained(name: str) -> bool:
     return "pretrained" in inspect.signature(model_class(name)).parameters
 
 
+def starts_at_random(name: str) -> bool:
+    """Whether it is one of our networks, and has no pretrained part. A user's may load its own."""
+    return name in MODELS and not takes_pretrained(name)
+
+
 def user_source(name: str) -> str:
     """The code behind a user's own network, so that editing it starts a new run."""
     if name in MODELS:

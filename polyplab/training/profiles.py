@@ -4,8 +4,13 @@ from typing import Any
 
 from polyplab.data.augment import Augment
 from polyplab.losses import Loss
-from polyplab.models.registry import default_options, model_class, takes_pretrained
-from polyplab.training.baseline_recipes import RECIPES
+from polyplab.models.registry import (
+    default_options,
+    model_class,
+    starts_at_random,
+    takes_pretrained,
+)
+from polyplab.training.baseline_recipes import RECIPES, SHORT_CHANGES
 from polyplab.training.optimiser import Optimiser
 from polyplab.training.recipe import Recipe, flatten
 
@@ -57,7 +62,7 @@ SHORT: dict[str, dict[str, Any]] = {
         "validation": 0.05,
     },
 }
-CHANGES: dict[tuple[str, str], dict[str, Any]] = {
+CHANGES: dict[tuple[str, str], dict[str, Any]] = SHORT_CHANGES | {
     ("demo", "efanet"): {"options.backbone": "resnet10t", "options.width": 32},
     ("demo", "eunet"): {"options.backbone": "resnet10t", "options.key_grid": 6},
     ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
@@ -100,6 +105,7 @@ def label(recipe: Recipe, profile: str) -> str:
     options = defaults | recipe.options
     backbone = str(options.pop("backbone", ""))
     facts = [profile, backbone.removesuffix(".tv_in1k").removesuffix(".in1k")]
+    facts += ["random start"] if starts_at_random(recipe.model) else []
     facts += [f"{k}={v}" for k, v in options.items() if k not in defaults or defaults[k] != v]
     ours, theirs = (
         flatten(r.model_dump(mode="json", exclude={"options", "compile"}))
