@@ -1,9 +1,13 @@
 """One study: a profile, its data and its output folder. Notebooks and commands start here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+from tqdm.auto import tqdm
 
 from polyplab.csv_files import write_csv
 from polyplab.data.cache import fingerprint
@@ -13,8 +17,16 @@ from polyplab.data.phantoms import write_phantoms
 from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
-from polyplab.results import Evaluation, Table, score
+from polyplab.results import Evaluation, Sweep, Table, score
 from polyplab.results.methods import find_methods, set_folders
+from polyplab.training.experiments import (
+    Experiment,
+    Job,
+    Seeds,
+    common_recipe,
+    get_experiment,
+    record,
+)
 from polyplab.training.fit import Watcher, fit
 from polyplab.training.profiles import get_recipe, label
 from polyplab.training.recipe import Changes, Recipe, parse_changes
@@ -53,6 +65,7 @@ class Study:
             networks.replace(",", " ").split() if isinstance(networks, str) else networks
         )
         self.overrides = parse_changes(overrides)
+        self._splits: dict[tuple[str, float, int], Split] | None = None
 
     def __repr__(self) -> str:
         return f"Study({self.profile}, {'synthetic' if self.synthetic else 'real'} data)"
@@ -61,25 +74,83 @@ class Study:
     def synthetic(self) -> bool:
         return (self.data / SYNTHETIC_MARKER).is_file()
 
-    def recipe(self, network: Network, changes: Changes = None) -> Recipe:
-        """The profile's recipe for a network, with the study's overrides and then `changes`."""
-        return get_recipe(network, self.profile).override(self.overrides | parse_changes(changes))
+    @property
+    def kind(self) -> str:
+        return "synthetic" if self.synthetic else "yours"
+
+    def recipe(self, network: Network, changes: Changes = None, common: bool = False) -> Recipe:
+        """The network's own recipe or the common one, with the study's overrides and `changes`."""
+        start = (common_recipe if common else get_recipe)(network, self.profile)
+        return start.override(self.overrides | parse_changes(changes))
 
     def split(self, recipe: Recipe | None = None) -> Split:
         """The frames that a recipe trains and is tested on; by default, the first network's."""
         recipe = recipe or self.recipe(self.networks[0])
-        return make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
+        known = {} if self._splits is None else self._splits
+        key = (recipe.split, recipe.validation, recipe.split_seed)
+        if key not in known:
+            known[key] = make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
+        return known[key]
+
+    @contextmanager
+    def _one_look(self) -> Iterator[None]:
+        """Find each split once within a call on many runs. The next call looks at the data anew."""
+        outer = self._splits
+        self._splits = {} if outer is None else outer
+        try:
+            yield
+        finally:
+            self._splits = outer
 
     def train(self, network: Network, changes: Changes = None, watch: Watcher | None = None) -> Run:
         """Train, resume, or return the finished run."""
-        recipe = self.recipe(network, changes)
+        return self.fit(self.recipe(network, changes), watch)
+
+    def fit(self, recipe: Recipe, watch: Watcher | None = None) -> Run:
+        """`train` for a whole recipe. Any number of processes may share one output folder."""
         return fit(recipe, self.split(recipe), self.out / "runs", self.device, watch)
 
-    def train_within_sets(self, network: Network) -> list[Run]:
-        """Runs under Enhanced U-Net's within-set protocol, if the data is the benchmark."""
+    def train_all(self, recipes: str = "own") -> list[Run]:
+        """The study's networks, each under its "own" recipe or all under the "common" one."""
+        if recipes not in ("own", "common"):
+            raise PolyplabError(f'recipes are "own" or "common", not {recipes!r}')
+        checked = [self.recipe(name, common=recipes == "common") for name in self.networks]
+        with self._one_look():
+            return [self.fit(recipe) for recipe in checked]
+
+    def jobs(self, experiment: str | Experiment, seeds: Seeds = None) -> list[Job]:
+        """The row, seed and recipe of each run of an experiment. Nothing is trained."""
+        return get_experiment(experiment).jobs(self.profile, seeds, self.overrides)
+
+    def sweep(self, experiment: str | Experiment, seeds: Seeds = None, train: bool = True) -> Sweep:
+        """Train and score an experiment's runs, or with `train=False` take the finished ones."""
+        experiment = get_experiment(experiment)
+        planned = self.jobs(experiment, seeds)
+        scores, records = [], []
+        with self._one_look():
+            finished = [job for job in planned if self.is_finished(job.recipe)]
+            if not (train or finished):
+                raise PolyplabError(f"no run of {experiment.name} has finished in {self.out}")
+            for job in tqdm(planned if train else finished, experiment.name, leave=False, delay=2):
+                run = self.fit(job.recipe)
+                evaluation = Evaluation.load(self.maps(run).parent)
+                scores.append(evaluation.scores.assign(row=job.row, seed=job.seed))
+                records.append(record(job, run))
+        records.sort(key=lambda each: list(experiment.rows).index(each["row"]))
+        return Sweep(
+            experiment.name, self.kind, experiment.control, pd.concat(scores), records, len(planned)
+        )
+
+    def is_finished(self, recipe: Recipe) -> bool:
+        return (self._folder(recipe) / WEIGHTS).exists()
+
+    def within_sets(self) -> tuple[str, ...]:
+        """The splits of Enhanced U-Net's within-set protocol, if the data is the benchmark."""
         benchmark = {"Kvasir", "CVC-ClinicDB", "CVC-300"} <= set(self.split().test)
-        splits = ("within-endoscene", "within-kvasir") if benchmark else ()
-        return [self.train(network, {"split": name}) for name in splits]
+        return ("within-endoscene", "within-kvasir") if benchmark else ()
+
+    def train_within_sets(self, network: Network) -> list[Run]:
+        return [self.train(network, {"split": name}) for name in self.within_sets()]
 
     def glimpse(self, network: Network) -> tuple[Run, Sample]:
         """A trained network to look inside without a long wait, and a validation frame for it.
@@ -88,7 +159,7 @@ class Study:
         """
         study = self
         whole = network in self.networks and False not in self.recipe(network).options.values()
-        if not (whole and self._folder(self.recipe(network)).joinpath(WEIGHTS).exists()):
+        if not (whole and self.is_finished(self.recipe(network))):
             study = Study("demo", out=self.out / "glimpse", overrides={"epochs": 2})
         run = study.train(network)
         return run, study.example(run.recipe)
@@ -102,7 +173,8 @@ class Study:
     def finished(self) -> list[Run]:
         """Every finished run in the output folder that was trained on this study's data."""
         weights = sorted((self.out / "runs").glob(f"*/{WEIGHTS}"))
-        return [run for path in weights if self._is_current(run := Run.open(path.parent))]
+        with self._one_look():
+            return [run for path in weights if self._is_current(run := Run.open(path.parent))]
 
     def _is_current(self, run: Run) -> bool:
         try:
@@ -131,10 +203,11 @@ class Study:
 
     def evaluate(self, *runs: Run) -> Evaluation:
         """Per-image scores of these runs on their test sets."""
-        return Evaluation.concat(
-            Evaluation.load(self.maps(run).parent).relabel(method=name)
-            for name, run in self._labelled(runs).items()
-        )
+        with self._one_look():
+            return Evaluation.concat(
+                Evaluation.load(self.maps(run).parent).relabel(method=name)
+                for name, run in self._labelled(runs).items()
+            )
 
     def compare(
         self, runs: Sequence[Run], others: Sequence[Location] | Location = (), subset: bool = False
@@ -145,10 +218,13 @@ class Study:
         """
         test = self.split().test
         folders = find_methods([others] if isinstance(others, str | Path) else others, test)
-        kind = "synthetic" if self.synthetic else "yours"
         scored = [
             score(
-                folder, {n: test[n] for n in set_folders(folder, test)}, name, kind, subset=subset
+                folder,
+                {n: test[n] for n in set_folders(folder, test)},
+                name,
+                self.kind,
+                subset=subset,
             )
             for name, folder in folders.items()
         ]

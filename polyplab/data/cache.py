@@ -2,8 +2,10 @@
 
 import hashlib
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,7 @@ from polyplab.errors import PolyplabError
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
 CHUNK = 64  # samples decoded ahead
+SETTLED = 3  # seconds: longer than the tick of any file system's clock
 
 
 def fingerprint(*parts: Sequence[Sample]) -> str:
@@ -26,8 +29,21 @@ def fingerprint(*parts: Sequence[Sample]) -> str:
         digest.update(f"{len(part)} samples".encode())
         for sample in part:
             for path in (sample.image, sample.mask):
-                digest.update(hashlib.sha256(path.read_bytes()).digest())
+                digest.update(_digest(path))
     return digest.hexdigest()
+
+
+def _digest(path: Path) -> bytes:
+    """Remembered until the file changes. A new file is not: its next edit may get the same time."""
+    stat = path.stat()
+    settled = time.time() - max(stat.st_mtime, stat.st_ctime) > SETTLED
+    stamp = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return (_read_digest if settled else _read_digest.__wrapped__)(str(path), stamp)
+
+
+@lru_cache(maxsize=2**16)
+def _read_digest(path: str, stamp: tuple[int, ...]) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 def decode(sample: Sample, height: int, width: int) -> np.ndarray:

@@ -2,8 +2,16 @@
 
 from polyplab.results.evaluation import KINDS, Evaluation
 from polyplab.results.folders import evaluate, score
-from polyplab.results.shipped import citation, published, reference, reference_histories
+from polyplab.results.shipped import (
+    citation,
+    published,
+    reference,
+    reference_histories,
+    reference_names,
+    reference_sweep,
+)
 from polyplab.results.summary import dice_definitions, summarise
+from polyplab.results.sweep import Sweep
 from polyplab.results.table import Table
 from polyplab.results.tables import (
     BENCHMARK,
@@ -21,6 +29,7 @@ __all__ = [
     "KINDS",
     "THRESHOLD",
     "Evaluation",
+    "Sweep",
     "Table",
     "citation",
     "compare",
@@ -33,6 +42,8 @@ __all__ = [
     "published",
     "reference",
     "reference_histories",
+    "reference_names",
+    "reference_sweep",
     "score",
     "summarise",
     "summary_table",

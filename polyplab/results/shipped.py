@@ -1,14 +1,17 @@
 """The numbers that come with the package: the papers' tables and the reference scores."""
 
+import fnmatch
 from pathlib import Path
 
 import pandas as pd
 
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation
+from polyplab.results.sweep import Sweep
 
 PUBLISHED = Path(__file__).with_name("published")
 REFERENCE = Path(__file__).with_name("reference")
+SWEEPS = REFERENCE / "experiments"
 
 
 def published(table: str) -> pd.DataFrame:
@@ -24,18 +27,32 @@ def citation(table: str) -> str:
 
 def reference(*names: str) -> Evaluation:
     """The evaluations that this project measured on real data: those named, or all of them."""
-    saved = {index.parent.name: index.parent for index in REFERENCE.glob("*/evaluation.json")}
+    saved = reference_names()
     for name in set(names) - set(saved):
-        raise PolyplabError(f"no reference scores {name!r}; choose from {', '.join(sorted(saved))}")
+        raise PolyplabError(f"no reference scores {name!r}; choose from {', '.join(saved)}")
     return Evaluation.concat(
-        Evaluation.load(saved[name]).relabel(kind="reference").with_metadata(name=name)
-        for name in names or sorted(saved)
+        Evaluation.load(REFERENCE / name).relabel(kind="reference").with_metadata(name=name)
+        for name in names or saved
     )
 
 
-def reference_histories() -> dict[str, pd.DataFrame]:
-    """A row per epoch, for each reference run on the standard split."""
-    trained = [record for record in reference().metadata if "history" in record]
+def reference_names(*patterns: str) -> list[str]:
+    """The names that `reference` takes: all, or those that match patterns such as "*-paper"."""
+    saved = sorted(index.parent.name for index in REFERENCE.glob("*/evaluation.json"))
+    return list(dict.fromkeys(n for each in patterns or ["*"] for n in fnmatch.filter(saved, each)))
+
+
+def reference_sweep(name: str) -> Sweep:
+    """The runs of an experiment, such as "efanet-modules", as this project measured them."""
+    saved = sorted(index.stem for index in SWEEPS.glob("*.json"))
+    if name not in saved:
+        raise PolyplabError(f"no reference experiment {name!r}; choose from {', '.join(saved)}")
+    return Sweep.load(SWEEPS, name)
+
+
+def reference_histories(*names: str) -> dict[str, pd.DataFrame]:
+    """A row per epoch, for each of these reference runs (default: all) on the standard split."""
+    trained = [record for record in reference(*names).metadata if "history" in record]
     return {
         record["method"]: pd.DataFrame(record["history"])
         for record in trained

@@ -1,0 +1,96 @@
+"""The scores of all the runs of one experiment, in memory and as two small files."""
+
+import gzip
+import hashlib
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from polyplab.csv_files import as_csv, read_csv
+from polyplab.errors import PolyplabError
+from polyplab.files import write_bytes, write_text
+from polyplab.results.evaluation import check_kind
+from polyplab.results.summary import in_usual_order
+
+FORMAT = 1
+LABELS = ["dataset", "image", "video", "row"]
+METRICS = [
+    *("mdice", "miou", "weighted_f", "s_measure", "mean_e"),
+    *("dice", "iou", "accuracy", "boundary_f"),
+]
+NUMBERS = ["seed", "expected", "area", *METRICS]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """`scores` is the usual tidy frame plus `row` and `seed`; each run is one `method` in it.
+
+    `runs` has a record for each: its `row`, `seed`, `recipe`, `commit`, `hardware`, `seconds`,
+    `million_parameters` and `gmacs`. `planned` counts the runs of the whole experiment.
+    """
+
+    name: str
+    kind: str
+    control: str
+    scores: pd.DataFrame
+    runs: list[dict[str, Any]]
+    planned: int
+
+    def __post_init__(self) -> None:
+        check_kind(self.kind, f"{self.name}: ")
+        if self.kind != "synthetic" and "synthetic" in set(self.scores.get("kind", ())):
+            raise PolyplabError(f"synthetic scores cannot be relabelled as {self.kind}")
+        place = {row: i for i, row in enumerate(self.rows)}
+        scores = self.scores.assign(
+            method=self.scores["row"] + ", seed " + self.scores["seed"].astype(str),
+            kind=self.kind,
+            place=self.scores["row"].map(place),
+        ).sort_values(["place", "seed", "dataset", "image"])
+        object.__setattr__(
+            self, "scores", in_usual_order(scores.drop(columns="place"), ["dataset"])
+        )
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.name} ({self.kind}): {len(self.runs)} of {self.planned} runs>"
+
+    @property
+    def rows(self) -> list[str]:
+        return list(dict.fromkeys(run["row"] for run in self.runs))
+
+    def save(self, folder: str | Path) -> None:
+        """Write `<name>.csv.gz` and `<name>.json`. The same scores give the same bytes."""
+        # With the runs of one image adjacent, its names and its area compress to almost nothing.
+        frame = self.scores.sort_values(["dataset", "image"], kind="stable")[LABELS + NUMBERS]
+        buffer = io.BytesIO()
+        with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as file:
+            file.write(as_csv(frame, decimals=4).encode())
+        index = {
+            "format": FORMAT,
+            "kind": self.kind,
+            "control": self.control,
+            "planned": self.planned,
+            "sha256": hashlib.sha256(buffer.getvalue()).hexdigest(),
+            "runs": self.runs,
+        }
+        write_bytes(Path(folder, f"{self.name}.csv.gz"), buffer.getvalue())
+        write_text(Path(folder, f"{self.name}.json"), json.dumps(index, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: str | Path, name: str) -> Self:
+        index, table = Path(folder, f"{name}.json"), Path(folder, f"{name}.csv.gz")
+        try:
+            content = json.loads(index.read_bytes())
+            if content["format"] != FORMAT:
+                raise ValueError(f"its format is {content['format']}, not {FORMAT}")
+            if hashlib.sha256(table.read_bytes()).hexdigest() != content["sha256"]:
+                raise ValueError(f"{table.name} is not the file that was saved with it")
+            kind, control, runs, planned = (
+                content[key] for key in ("kind", "control", "runs", "planned")
+            )
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise PolyplabError(f"{index}: not a readable experiment: {error}") from None
+        return cls(name, kind, control, read_csv(table, LABELS, NUMBERS), runs, planned)

@@ -1,0 +1,214 @@
+"""Experiments as data: which runs are compared with which, and at what budget.
+
+The reference scores were made from these definitions under `quick`, and a test holds them to it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from polyplab.data.augment import Augment
+from polyplab.errors import PolyplabError
+from polyplab.losses import Loss
+from polyplab.models.probe import cost
+from polyplab.models.registry import default_options
+from polyplab.training.profiles import PAPER, SHORT, get_recipe
+from polyplab.training.recipe import Changes, Recipe
+from polyplab.training.runs import Run
+
+Fields = dict[str, Any]
+Seeds = int | Sequence[int] | None  # how many, which, or the experiment's own
+
+
+class Row(NamedTuple):
+    network: str | type
+    changes: Fields
+
+
+class Job(NamedTuple):
+    row: str
+    seed: int
+    recipe: Recipe
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Rows that differ in one thing. Effects are measured against the row `control`."""
+
+    name: str
+    rows: dict[str, Row]
+    control: str
+    budgets: dict[str, Fields] = field(default_factory=dict)  # changes to each profile's recipe
+    seeds: tuple[int, ...] = (0, 1, 2)
+    seeded: tuple[str, ...] = ("seed",)  # the recipe fields that take the seed
+    common: bool = False  # start from the common recipe, and not from each network's own
+
+    def __post_init__(self) -> None:
+        if self.control not in self.rows:
+            raise PolyplabError(f"the control {self.control!r} is not one of the rows")
+
+    def recipe(self, row: str, profile: str, overrides: Changes = None) -> Recipe:
+        """The profile's recipe, changed by the budget, then by `overrides`, then by the row."""
+        network, changes = self.rows[row]
+        start = (common_recipe if self.common else get_recipe)(network, profile)
+        return start.override(self.budgets.get(profile)).override(overrides).override(changes)
+
+    def jobs(self, profile: str, seeds: Seeds = None, overrides: Changes = None) -> list[Job]:
+        """Every row under each seed."""
+        seeds = self.seeds if seeds is None else range(seeds) if isinstance(seeds, int) else seeds
+        if not seeds:
+            raise PolyplabError("an experiment needs at least one seed")
+        recipes = {row: self.recipe(row, profile, overrides) for row in self.rows}
+        return [
+            Job(row, seed, recipe.override(dict.fromkeys(self.seeded, seed)))
+            for seed in dict.fromkeys(seeds)
+            for row, recipe in recipes.items()
+        ]
+
+
+_DEMO = {"validation": 0, "size": 64, "epochs": 3}
+_QUICK = {"validation": 0, "batch": 16, "optimiser.boost": 3}
+_COMMON = {
+    "demo": _DEMO,
+    "quick": _QUICK | {"size": 224, "epochs": 12},
+    "paper": _QUICK | {"size": 352, "epochs": 100},
+}
+_VGG = ("fcn8s", "segnet")  # their decoders are built around VGG's own layers
+
+
+def common_recipe(network: str | type, profile: str) -> Recipe:
+    """One loss, optimiser, augmentation, size and length for all, and one backbone if it fits."""
+    own = get_recipe(network, profile)
+    options = dict(own.options) if profile == "demo" else {}
+    if profile != "demo" and own.model in COMPARED and default_options(own.model).get("backbone"):
+        options["backbone"] = "vgg16.tv_in1k" if own.model in _VGG else "resnet34.tv_in1k"
+    shared = SHORT["demo" if profile == "demo" else "quick"]
+    recipe = Recipe(model=own.model, options=options, pretrained=own.pretrained, **shared)
+    return recipe.override(_COMMON[profile])
+
+
+# The common experiment's rows, in the order of publication
+COMPARED = {
+    "fcn8s": "FCN-8s",
+    "unet": "U-Net",
+    "segnet": "SegNet",
+    "resunet": "ResUNet",
+    "unetpp": "U-Net++",
+    "sfa": "SFA",
+    "resunetpp": "ResUNet++",
+    "pranet": "PraNet",
+    "acsnet": "ACSNet",
+    "hardnet_mseg": "HarDNet-MSEG",
+    "eunet": "EU-Net",
+    "msnet": "MSNet",
+    "ccbanet": "CCBANet",
+    "polyp_pvt": "Polyp-PVT",
+    "dcrnet": "DCRNet",
+    "ldnet": "LDNet",
+    "efanet": "EFA-Net",
+}
+
+_ALL = PAPER["efanet"].augment  # flip, crop and rotation
+_EFANET = {"demo": _DEMO, "quick": _QUICK | {"size": 192, "epochs": 10}}
+_EUNET = {"demo": _DEMO, "quick": _QUICK | {"size": 160, "epochs": 12, "options.key_grid": 10}}
+
+
+def _efanet(augment: Augment = _ALL, **options: bool) -> Row:
+    return Row("efanet", {"augment": augment} | {f"options.{k}": v for k, v in options.items()})
+
+
+def _table_v(name: str, split: str) -> Experiment:
+    """The paper does not give its baseline's loss, but credits deep supervision to its own."""
+
+    def row(sfem: bool, agcm: bool, **changes: Any) -> Row:
+        return Row("eunet", {"split": split, "options.sfem": sfem, "options.agcm": agcm} | changes)
+
+    rows = {
+        "baseline": row(False, False, loss=Loss(terms=("bce",), sides="ignore")),
+        "+ loss": row(False, False),
+        "+ loss + SFEM": row(True, False),
+        "+ loss + AGCM": row(False, True),
+        "EU-Net": row(True, True),
+    }
+    return Experiment(name, rows, "+ loss", _EUNET)
+
+
+_EXPERIMENTS = (
+    Experiment(  # Table 5
+        "efanet-modules",
+        {
+            "without SCM": _efanet(scm=False),
+            "without CFM": _efanet(cfm=False),
+            "without EGM": _efanet(egm=False),
+            "EFA-Net": _efanet(),
+        },
+        "EFA-Net",
+        _EFANET,
+    ),
+    Experiment(  # Table 6, whose last row is Table 5's
+        "efanet-augmentation",
+        {
+            "none": _efanet(Augment()),
+            "crop": _efanet(Augment(crop=_ALL.crop)),
+            "flip": _efanet(Augment(flip=True)),
+            "rotation": _efanet(Augment(rotate=_ALL.rotate)),
+            "all": _efanet(),
+        },
+        "none",
+        _EFANET,
+    ),
+    _table_v("eunet-cross-set", "pranet"),
+    _table_v("eunet-within-endoscene", "within-endoscene"),
+    _table_v("eunet-within-kvasir", "within-kvasir"),
+    Experiment(  # each seed also draws other test videos, which matters more than the weights
+        "leak",
+        {
+            "by frame": Row("efanet", {"split": "clinicdb-frames"}),
+            "by video": Row("efanet", {"split": "clinicdb-videos"}),
+        },
+        "by video",
+        {"demo": _DEMO | {"epochs": 6}, "quick": _QUICK | {"size": 192, "epochs": 20}},
+        seeded=("seed", "split_seed"),
+    ),
+    Experiment(
+        "common",
+        {title: Row(network, {}) for network, title in COMPARED.items()},
+        "EFA-Net",
+        seeds=(0,),
+        common=True,
+    ),
+)
+EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}
+
+
+def get_experiment(experiment: str | Experiment) -> Experiment:
+    if isinstance(experiment, Experiment):
+        return experiment
+    if experiment not in EXPERIMENTS:
+        raise PolyplabError(
+            f"unknown experiment {experiment!r}; choose from {', '.join(EXPERIMENTS)}"
+        )
+    return EXPERIMENTS[experiment]
+
+
+def record(job: Job, run: Run) -> dict[str, Any]:
+    """What is kept of a run beside its scores. Its cost is for one frame of its input size."""
+    recipe, last = run.recipe, run.history.iloc[-1]
+    try:
+        costs = {
+            k: round(v, 3)
+            for k, v in cost(recipe.model, recipe.input_size, **recipe.options).items()
+        }
+    except RuntimeError:  # a network that branches on its values cannot be counted from shapes
+        costs = {}
+    return {
+        "row": job.row,
+        "seed": job.seed,
+        "recipe": recipe.identity(),
+        "training_frames": run.record["data"]["train"],
+        **run.record["software"],
+        "hardware": run.record["hardware"],
+        "seconds": float(last["seconds"]),
+        "loss": round(float(last["loss"]), 4),
+        **costs,
+    }
