@@ -4,9 +4,13 @@ Images are RGB in [0, 1], (B, 3, H, W). Severity is (B, 1, 1, 1), from 0 (untouc
 are shares of the frame. Random numbers come from torch's generators.
 """
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from polyplab.errors import PolyplabError
 
 
 def _field(like: Tensor, cells: int) -> Tensor:
@@ -47,3 +51,40 @@ def colour_shift(images: Tensor, severity: Tensor) -> Tensor:
     tint = torch.randn(len(images), 3, 1, 1, device=images.device)
     tint = F.normalize(tint - tint.mean(1, keepdim=True), dim=1)
     return (images * (0.6 * severity * tint).exp()).clamp(0, 1)
+
+
+def compression(images: Tensor, severity: Tensor) -> Tensor:
+    """JPEG, whose quality halves with each quarter of severity: 48, 24, 12 and 6."""
+    spoiled = images.clone()
+    for image, level in zip(spoiled, severity.flatten().tolist(), strict=True):
+        if level:
+            bgr = (255 * image).round().byte().flip(0).permute(1, 2, 0).cpu().numpy()
+            _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, round(96 / 16**level)])
+            decoded = torch.from_numpy(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)))
+            image.copy_(decoded.permute(2, 0, 1).flip(0) / 255)
+    return spoiled
+
+
+CORRUPTIONS = {
+    "noise": noise,
+    "blur": blur,
+    "compression": compression,
+    "highlights": highlights,
+    "illumination": illumination,
+    "colour shift": colour_shift,
+}
+
+
+def corrupt(frame: np.ndarray, kind: str, severity: float, seed: int = 0) -> np.ndarray:
+    """A uint8 RGB frame, spoiled. One seed gives one pattern, which severity only strengthens."""
+    if kind not in CORRUPTIONS:
+        raise PolyplabError(f"unknown corruption {kind!r}; choose from {', '.join(CORRUPTIONS)}")
+    if not 0 <= severity <= 1:
+        raise PolyplabError(f"a severity lies between 0 and 1, not {severity}")
+    if frame.dtype != np.uint8 or frame.shape[2:] != (3,):
+        raise PolyplabError(f"a frame is uint8 RGB (H, W, 3), not {frame.dtype} {frame.shape}")
+    images = torch.from_numpy(frame.transpose(2, 0, 1).copy())[None] / 255
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        (image,) = CORRUPTIONS[kind](images, torch.full((1, 1, 1, 1), float(severity)))
+    return cv2.merge(list((255 * image).round().byte().numpy()))
