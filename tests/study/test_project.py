@@ -21,7 +21,7 @@ LAYERS = [
     {"data", "models", "losses", "metrics"},
     {"training", "inference", "results", "workspace"},
     {"viz"},
-    {"study", "reproduce"},
+    {"study", "robustness", "reproduce"},
     {"cli", "__main__"},
 ]
 
