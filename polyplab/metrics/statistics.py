@@ -31,6 +31,15 @@ def sign_flip_p(differences: np.ndarray, videos: np.ndarray, seed: int = 0) -> f
     return float((as_extreme + 1) / (RESAMPLES + 1))
 
 
+def resampled_sums(terms: np.ndarray, videos: np.ndarray, draws: int = 2000) -> np.ndarray:
+    """The sum of `terms`, (frames, ...), in each of many seeded resamples of whole videos."""
+    names, video = np.unique(videos, return_inverse=True)
+    sums = np.zeros((len(names), *terms.shape[1:]))
+    np.add.at(sums, video, terms)
+    chances = np.full(len(names), 1 / len(names))
+    return np.tensordot(np.random.default_rng(0).multinomial(len(names), chances, draws), sums, 1)
+
+
 def _by_video(values: np.ndarray, videos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     _, video, sizes = np.unique(videos, return_inverse=True, return_counts=True)
     return np.bincount(video, weights=values), sizes

@@ -12,10 +12,11 @@ from matplotlib.ticker import LogLocator
 
 from polyplab.data.audit import Audit
 from polyplab.results import intervals
+from polyplab.results.scale import LIMITS
 from polyplab.results.tables import HEADINGS
 from polyplab.viz.style import PALETTE, colours, new_figure, plain
 
-SMALL, LARGE = 0.025, 0.2  # EFA-Net's size classes, by the polyp's share of the frame
+SMALL, LARGE = LIMITS
 KIND_STYLE = {
     "published": ("#666666", "D"),
     "reference": (PALETTE[0], "o"),

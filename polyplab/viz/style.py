@@ -1,13 +1,14 @@
 """One colour-blind-safe style for every figure."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from polyplab.files import atomic
 
@@ -52,9 +53,24 @@ def colours(labels: Iterable[str]) -> dict[str, str]:
     return dict(zip(dict.fromkeys(labels), cycle(PALETTE + PALETTE_MORE)))
 
 
+def colour_key(figure: Figure, key: Mapping[str, str]) -> Figure:
+    """Add a row of labelled colours below the panels."""
+    patches = [Patch(facecolor=colour, edgecolor="#555555") for colour in key.values()]
+    place: dict[str, Any] = {"loc": "outside lower center", "ncols": max(len(key), 1)}
+    figure.legend(patches, list(key), frameon=False, fontsize=9, **place)
+    return figure
+
+
 def plain(text: str) -> str:
     """A user's text, so that matplotlib does not read it as mathematics."""
     return text.replace("$", r"\$")
+
+
+def png(figure: Figure) -> bytes:
+    """A figure as the value of an `ipywidgets.Image`."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=90)
+    return buffer.getvalue()
 
 
 def save(figure: Figure, path: str | Path) -> None:
