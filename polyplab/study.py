@@ -20,6 +20,7 @@ from polyplab.files import write_text
 from polyplab.results import Evaluation, Sweep, Table, score
 from polyplab.results.methods import find_methods, set_folders
 from polyplab.training.experiments import (
+    EXPERIMENTS,
     Experiment,
     Job,
     Seeds,
@@ -39,7 +40,13 @@ if TYPE_CHECKING:
 
 Network = str | type
 Location = str | Path
+Name = TypeVar("Name")
 Kept = TypeVar("Kept", "Figure", Table)
+
+
+def _names(given: Sequence[Name] | str) -> list[Name | str]:
+    """A list, or one string of names as papermill passes it."""
+    return [*(given.replace(",", " ").split() if isinstance(given, str) else given)]
 
 
 class Study:
@@ -61,9 +68,7 @@ class Study:
         self.profile, self.device = profile, device
         given, self.out = locate(profile, data, out)
         self.data = given or write_phantoms(self.out / "phantoms")
-        self.networks = (
-            networks.replace(",", " ").split() if isinstance(networks, str) else networks
-        )
+        self.networks = _names(networks)
         self.overrides = parse_changes(overrides)
         self._splits: dict[tuple[str, float, int], Split] | None = None
 
@@ -121,6 +126,17 @@ class Study:
     def jobs(self, experiment: str | Experiment, seeds: Seeds = None) -> list[Job]:
         """The row, seed and recipe of each run of an experiment. Nothing is trained."""
         return get_experiment(experiment).jobs(self.profile, seeds, self.overrides)
+
+    def plan(self, experiments: Sequence[str] | str, seeds: Seeds = None) -> pd.DataFrame:
+        """What `sweep` would train for each experiment. "all" leaves out the common recipe."""
+        names = _names(experiments)
+        rows = {}
+        with self._one_look():
+            for name in [n for n in EXPERIMENTS if n != "common"] if names == ["all"] else names:
+                recipes = [job.recipe for job in self.jobs(name, seeds)]
+                waiting = sum(not self.is_finished(recipe) for recipe in recipes)
+                rows[name] = (recipes[0].epochs, recipes[0].size, len(recipes), waiting)
+        return pd.DataFrame.from_dict(rows, "index", columns=["epochs", "size", "runs", "to train"])
 
     def sweep(self, experiment: str | Experiment, seeds: Seeds = None, train: bool = True) -> Sweep:
         """Train and score an experiment's runs, or with `train=False` take the finished ones."""
@@ -187,7 +203,11 @@ class Study:
         return self.out / "runs" / run_name(recipe, fingerprint(split.train, split.val))
 
     def label(self, run: Run) -> str:
-        return label(run.recipe, self.profile)
+        recipe, own = run.recipe, get_recipe(run.recipe.model, self.profile)
+        if recipe == common_recipe(recipe.model, self.profile):
+            name = label(own.model_copy(update={"options": recipe.options}), self.profile)
+            return f"{name.removesuffix(')')}, common recipe)"
+        return label(recipe, self.profile)
 
     def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
         """Runs that would share a label are told apart by their folders."""

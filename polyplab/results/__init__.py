@@ -1,5 +1,7 @@
 """From folders of prediction maps to one tidy frame of scores, and from that frame to tables."""
 
+from polyplab.results.claims import verdicts
+from polyplab.results.decoders import decoder_spread, networks, same_backbone
 from polyplab.results.evaluation import KINDS, Evaluation
 from polyplab.results.folders import evaluate, score
 from polyplab.results.shipped import (
@@ -12,6 +14,8 @@ from polyplab.results.shipped import (
 )
 from polyplab.results.summary import dice_definitions, summarise
 from polyplab.results.sweep import Sweep
+from polyplab.results.sweep_effects import effects, run_means, seed_spread
+from polyplab.results.sweep_tables import network_table, sweep_table, verdict_table
 from polyplab.results.table import Table
 from polyplab.results.tables import (
     BENCHMARK,
@@ -34,17 +38,27 @@ __all__ = [
     "citation",
     "compare",
     "compare_with",
+    "decoder_spread",
     "dice_definitions",
     "dice_table",
+    "effects",
     "evaluate",
     "intervals",
+    "network_table",
+    "networks",
     "paper_table",
     "published",
     "reference",
     "reference_histories",
     "reference_names",
     "reference_sweep",
+    "run_means",
+    "same_backbone",
     "score",
+    "seed_spread",
     "summarise",
     "summary_table",
+    "sweep_table",
+    "verdict_table",
+    "verdicts",
 ]

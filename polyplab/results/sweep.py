@@ -4,7 +4,8 @@ import gzip
 import hashlib
 import io
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,6 +61,14 @@ class Sweep:
     @property
     def rows(self) -> list[str]:
         return list(dict.fromkeys(run["row"] for run in self.runs))
+
+    def only(self, rows: Sequence[str]) -> Self:
+        """These rows, in this order."""
+        for row in set(rows) - set(self.rows):
+            raise PolyplabError(f"{self.name} has no row {row!r}; it has {', '.join(self.rows)}")
+        runs = [run for row in rows for run in self.runs if run["row"] == row]
+        scores = self.scores[self.scores["row"].isin(rows)]
+        return replace(self, scores=scores, runs=runs, planned=len(runs))
 
     def save(self, folder: str | Path) -> None:
         """Write `<name>.csv.gz` and `<name>.json`. The same scores give the same bytes."""

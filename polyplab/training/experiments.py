@@ -56,6 +56,10 @@ class Experiment:
     def jobs(self, profile: str, seeds: Seeds = None, overrides: Changes = None) -> list[Job]:
         """Every row under each seed."""
         seeds = self.seeds if seeds is None else range(seeds) if isinstance(seeds, int) else seeds
+        if not isinstance(seeds, Sequence) or isinstance(seeds, str):
+            raise PolyplabError(
+                f"seeds says how many, as in 3, or which, as in [0, 7]: not {seeds!r}"
+            )
         if not seeds:
             raise PolyplabError("an experiment needs at least one seed")
         recipes = {row: self.recipe(row, profile, overrides) for row in self.rows}
@@ -204,6 +208,9 @@ def record(job: Job, run: Run) -> dict[str, Any]:
     return {
         "row": job.row,
         "seed": job.seed,
+        "backbone": (default_options(recipe.model) | recipe.options).get("backbone") or "",
+        "epochs": recipe.epochs,
+        "size": recipe.size,
         "recipe": recipe.identity(),
         "training_frames": run.record["data"]["train"],
         **run.record["software"],
