@@ -36,6 +36,7 @@ dependencies:
   - onnxruntime
   - onnxscript
   - pandas-stubs
+  - playwright-python
   - pytest
   - ruff
   - scikit-image

@@ -17,6 +17,7 @@ _HOMES = {
     "Study": "study",
     "create_model": "models",
     "evaluate": "results",
+    "inspect": "inspector",
     "list_models": "models",
     "predict": "inference",
 }

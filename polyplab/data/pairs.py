@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from polyplab.data.catalog import canonical, video_of
 from polyplab.data.names import (
@@ -20,13 +21,14 @@ from polyplab.errors import PolyplabError
 
 __all__ = ["Sample", "find_masks", "find_pairs", "list_images", "match", "subfolders", "survey"]
 
-_FRAME_FOLDER = re.compile(r"images?|imgs?|originals?|frames?|jpegimages")
-_MASK_FOLDER = re.compile(
+FRAME_FOLDER = re.compile(r"images?|imgs?|originals?|frames?|jpegimages")
+MASK_FOLDER = re.compile(
     r"masks?|gts?|groundtruths?|labels?|annotations?|segmentations?|segmentationclass|traingt"
 )
-_LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
+LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 
 Files = dict[str, Path]
+File = TypeVar("File", str, Path)
 
 
 class NoPairsError(PolyplabError):
@@ -48,7 +50,7 @@ def entries(folder: Path) -> list[Path]:
     """What a folder holds, without system litter."""
     if not folder.is_dir():
         raise PolyplabError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder")
-    return [path for path in folder.iterdir() if not path.name.startswith(_LITTER)]
+    return [path for path in folder.iterdir() if not path.name.startswith(LITTER)]
 
 
 def _is_image(path: Path) -> bool:
@@ -98,8 +100,8 @@ def _only(folder: Path, role: str, candidates: list[Path]) -> Files:
 def _layout(folder: Path) -> tuple[Files, Files]:
     """The frames and the masks of a folder. Loose files that pair with nothing count as masks."""
     inner = subfolders(folder)
-    for_masks = [path for path in inner if _MASK_FOLDER.fullmatch(squash(path.name))]
-    for_frames = [path for path in inner if _FRAME_FOLDER.fullmatch(squash(path.name))]
+    for_masks = [path for path in inner if MASK_FOLDER.fullmatch(squash(path.name))]
+    for_frames = [path for path in inner if FRAME_FOLDER.fullmatch(squash(path.name))]
     if masks := _only(folder, "masks", for_masks):
         others = [path for path in inner if path not in for_masks]
         # NeoPolyp's train_gt/ goes with train/, and ETIS names its frames' folder after itself.
@@ -107,13 +109,13 @@ def _layout(folder: Path) -> tuple[Files, Files]:
         return _only(folder, "frames", for_frames or twins) or list_images(folder), masks
     if for_frames:
         return _only(folder, "frames", for_frames), {}
-    loose = (list_videos if _MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
+    loose = (list_videos if MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
     if not loose and len(inner) == 1:  # unpacking an archive often adds a level
         return _layout(inner[0])
-    return _flat(loose)
+    return by_affix(loose)
 
 
-def _flat(files: Files) -> tuple[Files, Files]:
+def by_affix(files: dict[str, File]) -> tuple[dict[str, File], dict[str, File]]:
     """Tell frames from masks by their affixes. CVC-ColonDB's `cpN` beside `pN` is a contour."""
     files = {n: p for n, p in files.items() if not (re.fullmatch(r"cp\d+", n) and n[1:] in files)}
     masks = {name: path for name, path in files.items() if unmasked(name) != name}
@@ -125,7 +127,7 @@ def _flat(files: Files) -> tuple[Files, Files]:
 
 def holds_masks(folder: Path) -> bool:
     """Whether a folder is named as masks, or has such a subfolder: one set of masks, not many."""
-    return any(_MASK_FOLDER.fullmatch(squash(p.name)) for p in [folder, *subfolders(folder)])
+    return any(MASK_FOLDER.fullmatch(squash(p.name)) for p in [folder, *subfolders(folder)])
 
 
 def find_masks(folder: str | Path) -> Files:

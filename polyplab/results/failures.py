@@ -116,7 +116,7 @@ def difficulty(traits: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
 
 def difficulty_table(effects: pd.DataFrame) -> Table:
     """The result of `difficulty`, with a column per trait."""
-    text = [estimate_text(*row, sign="+") for row in effects[["effect", "low", "high"]].to_numpy()]
+    text = [estimate_text(a, b, c, "+") for a, b, c in effects[["effect", "low", "high"]].values]
     verdict = np.where(effects["low"] > 0, "higher", "lower")
     marks = np.where(effects["real"], verdict, "cannot tell")
     rows = effects.assign(text=[f"{a}: {b}" for a, b in zip(text, marks, strict=True)])

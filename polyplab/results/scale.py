@@ -122,7 +122,7 @@ def trend(
         METHOD, sort=False
     ):
         x = np.log(frames[against].clip(lower=1e-6).to_numpy())
-        grid = np.linspace(*np.quantile(x, [0.02, 0.98]), 60)
+        grid = np.linspace(np.quantile(x, 0.02), np.quantile(x, 0.98), 60)
         weights = np.exp(-0.5 * ((x[:, None] - grid) / width) ** 2) + 1e-300
         terms = np.stack([weights * frames[[metric]].to_numpy(), weights], axis=1)
         draws = resampled_sums(terms, frames["video"].to_numpy())

@@ -87,5 +87,5 @@ def _pictures(row: dict, maps: Mapping[str, Path], split: Split) -> Sequence[np.
     frame = overlay.for_screen(read_image(samples[0].image), 288)
     mask = overlay.sized_like(read_mask(samples[0].mask), frame)
     probability = overlay.sized_like(read_map(match([name], files)[name]), frame)
-    errors = overlay.paint(frame, probability, mask, "errors", opacity=0.6)
+    errors = overlay.paint(frame, probability, mask, "errors")
     return frame, mask * np.uint8(255), probability, errors

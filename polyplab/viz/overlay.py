@@ -47,11 +47,11 @@ def paint(
     mask: np.ndarray | None = None,
     view: str = "contours",
     threshold: float = 0.5,
-    opacity: float = 0.4,
+    opacity: float = 0.6,
 ) -> np.ndarray:
     """A copy of an RGB frame under a uint8 map and a boolean mask, of any size or missing.
 
-    `opacity` is that of the fill; outlines are always drawn. Without a mask there are no errors
+    `opacity` is that of the fill, and leaves outlines alone. Without a mask there are no errors
     to show, so that view falls back to contours. `legend` names the colours.
     """
     if view not in VIEWS:
@@ -63,12 +63,13 @@ def paint(
         return _outlined(frame.copy(), truth, MASK)
     probability = sized_like(probability, frame)
     marked = probability >= level(threshold)
+    if view == "errors" and truth is not None:
+        fill = _filled(frame, {MASK: truth, PREDICTION: marked, BOTH: truth & marked})
+        return cv2.addWeighted(fill, opacity, frame, 1 - opacity, 0)
     if view == "probability":
         fill = cv2.applyColorMap(probability, _VIRIDIS)
-    elif view == "errors" and truth is not None:
-        fill = _filled(frame, {MASK: truth, PREDICTION: marked, BOTH: truth & marked})
-    else:
-        fill = _filled(frame, {PREDICTION: marked})
+    else:  # only a tint, which leaves the tissue visible
+        fill, opacity = _filled(frame, {PREDICTION: marked}), opacity / 3
     picture = cv2.addWeighted(fill, opacity, frame, 1 - opacity, 0)
     return _outlined(_outlined(picture, truth, MASK), marked, PREDICTION)
 

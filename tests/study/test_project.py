@@ -21,7 +21,7 @@ LAYERS = [
     {"data", "models", "losses", "metrics"},
     {"training", "inference", "results", "workspace"},
     {"viz"},
-    {"study", "robustness", "reproduce"},
+    {"study", "robustness", "inspector", "reproduce"},
     {"cli", "__main__"},
 ]
 
@@ -29,6 +29,7 @@ LAYERS = [
 def test_environment_yml_has_the_packages_of_pyproject():
     wanted = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]
     conda = {"torch": "pytorch", "opencv-python-headless": "py-opencv"}
+    conda["playwright"] = "playwright-python"
     expected = {f"python{PROJECT['requires-python']}", "pip"}
     for requirement in wanted:
         name, *rest = requirement.partition(">=")
