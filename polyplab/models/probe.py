@@ -13,23 +13,47 @@ from polyplab.models.blocks import NonLocal
 from polyplab.models.registry import create_model
 
 
+def _count(name: str, size: int, options: dict[str, Any]) -> tuple[nn.Module, dict[str, Any]]:
+    """A network without weights, and its operations by module and by kind."""
+    with torch.device("meta"):
+        model = create_model(name, **options).eval()
+        with FlopCounterMode(display=False) as counter:
+            model(torch.empty(1, 3, size, size))
+    return model, counter.get_flop_counts()
+
+
+def _cost(module: nn.Module, *counts: dict[Any, int]) -> dict[str, float]:
+    aten = torch.ops.aten
+    layers = sum(
+        flops.get(op, 0) for flops in counts for op in (aten.convolution, aten.mm, aten.addmm)
+    )
+    return {
+        "million_parameters": sum(p.numel() for p in module.parameters()) / 1e6,
+        "gmacs": layers / 2e9,
+        "attention_gmacs": (sum(sum(flops.values()) for flops in counts) - layers) / 2e9,
+    }
+
+
 def cost(name: str, size: int = 352, **options: Any) -> dict[str, float]:
     """Parameters, and multiply-accumulates for one image. Counted from shapes; nothing is run.
 
     `gmacs` covers convolutions and linear layers, as the papers' "GFLOPs" do.
     """
-    with torch.device("meta"):
-        model = create_model(name, **options).eval()
-        with FlopCounterMode(display=False) as counter:
-            model(torch.empty(1, 3, size, size))
-    flops = counter.get_flop_counts()["Global"]
-    aten = torch.ops.aten
-    layers = sum(flops.get(op, 0) for op in (aten.convolution, aten.mm, aten.addmm))
-    return {
-        "million_parameters": sum(p.numel() for p in model.parameters()) / 1e6,
-        "gmacs": layers / 2e9,
-        "attention_gmacs": (counter.get_total_flops() - layers) / 2e9,
-    }
+    model, counts = _count(name, size, options)
+    return _cost(model, counts["Global"])
+
+
+def cost_by_part(name: str, size: int = 352, **options: Any) -> pd.DataFrame:
+    """`cost` for each of a network's own modules, and for the `whole`."""
+    model, counts = _count(name, size, options)
+    rows = {}
+    for part, module in model.named_children():
+        path = f"{type(model).__name__}.{part}"
+        # A list of modules is never called itself, so its outermost members stand for it.
+        inside = [p for p in counts if f"{p}.".startswith(f"{path}.")]
+        outermost = [p for p in inside if not any(p.startswith(f"{q}.") for q in inside)]
+        rows[part] = _cost(module, *(counts[p] for p in outermost))
+    return pd.DataFrame(rows | {"whole": _cost(model, counts["Global"])}).T
 
 
 def cost_table(networks: Mapping[str, tuple[str, dict[str, Any]]], size: int = 352) -> pd.DataFrame:

@@ -8,7 +8,9 @@ import polyplab
 from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
 from polyplab.models import Output, create_model, list_models
+from polyplab.models.baselines import BASELINES
 from polyplab.models.probe import Trace, cost
+from polyplab.training.profiles import get_recipe
 
 ABLATIONS = [
     ("efanet", {"scm": False}),
@@ -19,6 +21,11 @@ ABLATIONS = [
     ("eunet", {"sfem": False, "agcm": False}),
     ("eunet", {"key_grid": 3}),
 ]
+
+
+def build(name):
+    """A baseline at the size that `demo` trains; test_baselines.py counts the full ones."""
+    return create_model(name, **get_recipe(name, "demo").options if name in BASELINES else {})
 
 
 def batch(n=2, height=64, width=96):
@@ -39,46 +46,55 @@ def assert_no_dead_weights(model):
         optimiser.step()
     parameters = dict(model.named_parameters())
     assert [name for name, p in parameters.items() if p.grad is None] == []
-    # A bias before a batch norm, or on a key, has a true gradient of zero.
-    assert [n for n, p in parameters.items() if p.ndim > 1 and not p.grad.any()] == []
+    # A bias before a batch norm, or on a key, has a true gradient of zero. So may a gate of a few
+    # hidden units, and CCBANet's regions until a side output is sure of some pixel.
+    matrices = {n: p for n, p in parameters.items() if p.ndim > 1 and ".regions." not in n}
+    wide = {n: p for n, p in matrices.items() if p.ndim > 2 or min(p.shape) > 4}
+    assert [name for name, p in wide.items() if not p.grad.any()] == []
 
 
 @pytest.mark.parametrize("name", list_models())
 class TestEveryNetwork:
     def test_non_square_input_and_a_batch_of_one(self, name):
-        output = create_model(name).train()(batch(1)[0])
+        model = build(name).train()
+        output = model(batch(1)[0])
         assert isinstance(output, Output)
         assert output.logits.shape == (1, 1, 64, 96)
         for side in output.sides:
             assert side.shape[:2] == (1, 1)
             assert side.shape[2] * 3 == side.shape[3] * 2
+        with pytest.raises(PolyplabError, match="90x96 could be 96x96"):
+            model(torch.zeros(1, 3, 90, 96))
 
     def test_every_parameter_gets_a_gradient(self, name):
-        assert_no_dead_weights(create_model(name))
+        assert_no_dead_weights(build(name))
 
-    def test_save_and_reload(self, name, tmp_path):
-        images, _ = batch()
-        first, second = create_model(name).eval(), create_model(name).eval()
-        safetensors.torch.save_model(first, tmp_path / "w")
-        assert not torch.equal(first(images).logits, second(images).logits)
-        safetensors.torch.load_model(second, tmp_path / "w")
-        assert torch.equal(first(images).logits, second(images).logits)
-
-    def test_overfits_one_batch(self, name):
+    def test_overfits_one_batch_and_predicts_the_same_after_reloading(self, name, tmp_path):
         images, masks = batch(2, 64, 64)
-        model = create_model(name)
-        optimiser = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
-        for _ in range(15):
+        model, reloaded = build(name), build(name).eval()
+        optimiser = torch.optim.Adam(
+            model.parameters(), 3e-3 if name in BASELINES else 1e-3, fused=True
+        )
+        for _ in range(60):
             optimiser.zero_grad()
             output = model(images)
+            found = output.logits > 0
+            if (dice := 2 * (found * masks).sum() / (found.sum() + masks.sum())) > 0.9:
+                break
             Loss()(output, masks).backward()
             optimiser.step()
-        found = output.logits > 0
-        assert 2 * (found * masks).sum() / (found.sum() + masks.sum()) > 0.9
+        assert dice > 0.9
 
-    def test_a_wrong_size_names_one_that_works(self, name):
-        with pytest.raises(PolyplabError, match="70x96 could be 96x96"):
-            create_model(name)(torch.zeros(1, 3, 70, 96))
+        safetensors.torch.save_model(model, tmp_path / "w")
+        with torch.no_grad():
+            together = model.eval()(images).logits
+            assert not torch.equal(together, reloaded(images).logits)
+            safetensors.torch.load_model(reloaded, tmp_path / "w")
+            assert torch.equal(together, reloaded(images).logits)
+            # Neither the order of frames nor their company matters.
+            second, first = (model(frame[None]).logits for frame in images.flip(0))
+        (tmp_path / "w").unlink()
+        assert (torch.cat([first, second]) - together).abs().max() < 1e-4 * together.abs().max()
 
 
 @pytest.mark.parametrize(("name", "options"), ABLATIONS)

@@ -47,5 +47,5 @@ class SegNet(nn.Module):
             x, positions = F.max_pool2d(block(x), 2, return_indices=True)
             maxima.append(positions)
         for block in self.decoder:  # to (B, 1, /1)
-            x = block(F.max_unpool2d(x, maxima.pop(), 2))
+            x = block(F.max_unpool2d(x, maxima.pop(), (2, 2)))
         return Output(x.float())
