@@ -7,7 +7,7 @@ from polyplab.viz.style import PALETTE, new_figure, plain
 
 
 def cost_chart(costs: pd.DataFrame) -> Figure:
-    """A row for each network of a table like `reference_costs()`, the fastest first."""
+    """A row for each network of `reference_costs()`, the fastest first."""
     costs = costs.sort_values("milliseconds", ascending=False)
     panels = {
         "milliseconds a frame": costs["milliseconds"],
@@ -21,5 +21,7 @@ def cost_chart(costs: pd.DataFrame) -> Figure:
         ax.bar_label(bars, [f"{v:.{int(v < 10)}f}" for v in values], padding=2, fontsize=8)
         ax.set(xlabel=name, xlim=(0, 1.2 * values.max()), ylim=(-0.7, len(costs) - 0.3))
     first = costs.iloc[0]
-    figure.suptitle(plain(f"{first['size']}x{first['size']}, fp32, {first['hardware']}"), size=10)
+    figure.suptitle(
+        plain(f"reference: {first['size']}x{first['size']}, fp32, {first['hardware']}"), size=10
+    )
     return figure
