@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 from polyplab import Study, robustness
-from polyplab.results.shipped import REFERENCE
+from polyplab.results.robustness import SHIPPED
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data")
     parser.add_argument("--out")
-    parser.add_argument("--to", type=Path, default=REFERENCE / "robustness")
+    parser.add_argument("--to", type=Path, default=SHIPPED)
     parser.add_argument("--train-only", action="store_true")
     parser.add_argument("--commit", help="for scores made outside a git checkout")
     options = parser.parse_args()

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, fill_holes, post_process, remove_specks, smooth
 from polyplab.models.output import as_output, normalise
-from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, Robustness
+from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, Robustness, dice
 from polyplab.study import Network, Study
 from polyplab.training.runs import Run, software
 
@@ -56,10 +55,11 @@ REMEDIES = {
     "everything": Remedy("both", True, post_process),
 }
 BUDGETS: dict[str, dict[str, Any]] = {  # four networks are trained, so each gets less
-    "demo": {"size": 64, "epochs": 4, "validation": 0},
+    "demo": {"size": 64, "batch": 16, "epochs": 4, "validation": 0},
     "quick": {"size": 192, "batch": 16, "epochs": 10, "optimiser.boost": 3, "validation": 0},
 }
 SEVERITIES = (0.25, 0.5, 0.75, 1.0)
+FRAMES = {"demo": 20, "quick": 120}  # as many as a CPU can afford: each is predicted 150 times
 
 
 def train(study: Study, network: Network | None = None) -> dict[str, Run]:
@@ -90,12 +90,13 @@ def measure(
         raise PolyplabError(f"severities lie above 0 and up to 1, not {severities}")
     samples, levels = pool(study, runs["geometric"], frames), sorted(set(map(float, severities)))
     folders = {name: run.folder.name for name, run in runs.items()}
-    identity = json.dumps([folders, levels, [s.name for s in samples], fingerprint(samples)])
+    names = [*CORRUPTIONS, *REMEDIES, *((s.dataset, s.name, s.video) for s in samples)]
+    identity = json.dumps([folders, levels, names, fingerprint(samples)])
     folder = study.out / "robustness" / hashlib.sha256(identity.encode()).hexdigest()[:12]
     if not (folder / RECORD).exists():
         device = hardware.pick_device(study.device)
         record = {
-            "kind": "synthetic" if study.synthetic else "yours",
+            "kind": study.kind,
             "size": runs["geometric"].recipe.input_size,
             "software": software(),
             "hardware": {
@@ -121,18 +122,6 @@ def pool(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
     return [samples[i] for i in np.linspace(0, len(samples) - 1, count).round().astype(int)]
 
 
-def seed_of(sample: Sample) -> int:
-    """Each frame has its own pattern of noise, light and tint, whichever frames go with it."""
-    return zlib.crc32(sample.name.encode(errors="replace"))
-
-
-def dice(probability: np.ndarray, truth: np.ndarray) -> float:
-    """At 0.5. An empty mask for an empty frame scores 1."""
-    mask = probability >= HALF
-    total = np.count_nonzero(mask) + np.count_nonzero(truth)
-    return 2 * np.count_nonzero(mask & truth) / total if total else 1.0
-
-
 def _scores(
     runs: Mapping[str, Run], samples: list[Sample], levels: list[float], device: torch.device
 ) -> pd.DataFrame:
@@ -151,11 +140,11 @@ def _scores(
             for sample in (chunk := samples[start : start + step]):
                 pair = decode(sample, size, size)
                 frame = pair[..., :3].copy()
-                views += [frame, *(corrupt(frame, *spoil, seed_of(sample)) for spoil in spoils)]
+                views += [frame, *(corrupt(frame, *spoil, sample.name) for spoil in spoils)]
                 truths += [pair[..., 3] >= HALF] * (1 + len(spoils))
             inputs = {False: np.stack(views), True: np.stack(list(threads.map(denoise, views)))}
             passes = {(remedy.network, remedy.denoised) for remedy in remedies.values()}
-            maps = {(name, clean): networks[name](inputs[clean]) for name, clean in passes}
+            maps = {(name, which): networks[name](inputs[which]) for name, which in passes}
             for name, (network, denoised, after) in remedies.items():
                 columns[name] += map(dice, threads.map(after, maps[network, denoised]), truths)
             bar.update(len(chunk))

@@ -4,6 +4,8 @@ Images are RGB in [0, 1], (B, 3, H, W). Severity is (B, 1, 1, 1), from 0 (untouc
 are shares of the frame. Random numbers come from torch's generators.
 """
 
+import zlib
+
 import cv2
 import numpy as np
 import torch
@@ -75,8 +77,8 @@ CORRUPTIONS = {
 }
 
 
-def corrupt(frame: np.ndarray, kind: str, severity: float, seed: int = 0) -> np.ndarray:
-    """A uint8 RGB frame, spoiled. One seed gives one pattern, which severity only strengthens."""
+def corrupt(frame: np.ndarray, kind: str, severity: float, name: str = "") -> np.ndarray:
+    """A uint8 RGB frame, spoiled. Its `name` seeds the pattern, which severity only strengthens."""
     if kind not in CORRUPTIONS:
         raise PolyplabError(f"unknown corruption {kind!r}; choose from {', '.join(CORRUPTIONS)}")
     if not 0 <= severity <= 1:
@@ -85,6 +87,6 @@ def corrupt(frame: np.ndarray, kind: str, severity: float, seed: int = 0) -> np.
         raise PolyplabError(f"a frame is uint8 RGB (H, W, 3), not {frame.dtype} {frame.shape}")
     images = torch.from_numpy(frame.transpose(2, 0, 1).copy())[None] / 255
     with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(zlib.crc32(name.encode(errors="replace")))
         (image,) = CORRUPTIONS[kind](images, torch.full((1, 1, 1, 1), float(severity)))
     return cv2.merge(list((255 * image).round().byte().numpy()))

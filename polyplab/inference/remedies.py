@@ -33,7 +33,7 @@ def remove_specks(probability: np.ndarray, share: float = 0.002) -> np.ndarray:
     _, labels, stats, _ = cv2.connectedComponentsWithStats((probability >= HALF).view(np.uint8))
     speck = stats[:, cv2.CC_STAT_AREA] < share * probability.size
     speck[0] = False  # the background
-    return np.where(speck[labels], 0, probability)
+    return np.where(speck[np.asarray(labels, np.int32)], 0, probability)
 
 
 def fill_holes(probability: np.ndarray) -> np.ndarray:

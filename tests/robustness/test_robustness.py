@@ -1,0 +1,194 @@
+"""The experiment from training to widget, and its statistics on scores with a known answer."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from polyplab import Predictor, Study, robustness
+from polyplab.data.cache import decode
+from polyplab.data.corruptions import CORRUPTIONS, corrupt
+from polyplab.data.io import write_png
+from polyplab.errors import PolyplabError
+from polyplab.inference.remedies import denoise, post_process
+from polyplab.results.robustness import BASELINE, LABELS, SCORES, Robustness, dice
+from polyplab.viz.robustness import corruptions, remedy_gains, severity_curves
+from polyplab.viz.spoiler import Spoiler
+
+TINY = "tiny_networks:Tiny"
+BRIEF = {"epochs": 12, "optimiser.rate": 0.05}
+
+
+@pytest.fixture(scope="module")
+def study(own_data, tmp_path_factory):
+    return Study("demo", own_data, tmp_path_factory.mktemp("out"), [TINY], BRIEF, "cpu")
+
+
+@pytest.fixture(scope="module")
+def runs(study):
+    return robustness.train(study)
+
+
+@pytest.fixture(scope="module")
+def result(study, runs):
+    return robustness.measure(study, runs, [0.5, 1])
+
+
+def test_the_runs_differ_in_augmentation_alone_and_obey_overrides(runs):
+    recipes = {name: run.recipe for name, run in runs.items()}
+    plain = recipes["geometric"]
+    assert (plain.augment.colour, plain.augment.exchange, plain.augment.artefacts) == (0, 0, 0)
+    assert plain.augment.flip and plain.epochs == BRIEF["epochs"]
+    assert len({run.folder for run in runs.values()}) == 4
+    for name, changes in robustness.AUGMENTATIONS.items():
+        assert recipes[name] == plain.override(changes)
+
+
+@pytest.mark.parametrize(
+    ("remedy", "network", "before", "after"),
+    [
+        (BASELINE, "geometric", np.asarray, np.asarray),
+        ("denoising", "geometric", denoise, np.asarray),
+        ("artefact augmentation", "artefacts", np.asarray, np.asarray),
+        ("colour augmentation", "colour", np.asarray, np.asarray),
+        ("all post-processing", "geometric", np.asarray, post_process),
+        ("everything", "both", denoise, post_process),
+    ],
+)
+def test_the_batched_scores_are_those_of_one_frame_at_a_time(
+    study, runs, result, remedy, network, before, after
+):
+    predictor = Predictor(runs[network].folder, "cpu")
+    expected = []
+    for sample in robustness.pool(study, runs[network]):
+        pair = decode(sample, 64, 64)
+        for kind, severity in [("blur", 0), *((k, s) for k in CORRUPTIONS for s in (0.5, 1))]:
+            frame = before(corrupt(pair[..., :3], kind, severity, sample.name))
+            expected.append(dice(after(predictor(frame)), pair[..., 3] > 127))
+    errors = result.scores[[BASELINE, *result.remedies]].sub(expected, axis=0).abs().mean()
+    assert errors[remedy] < 0.003  # 16 bits, against 32
+    assert errors[remedy] == errors.min()
+
+
+def test_a_frame_is_spoiled_alike_whatever_goes_with_it(study, runs, result):
+    part = robustness.measure(study, {"geometric": runs["geometric"]}, [1], frames=2)
+    assert "everything" not in part.remedies
+    both = part.scores.merge(result.scores, on=[*LABELS, "severity"])
+    assert len(both) == 2 * 7
+    assert np.allclose(both[f"{BASELINE}_x"], both[f"{BASELINE}_y"], atol=0.003)
+
+
+def test_scores_are_reused_until_a_test_frame_changes(own_data, study, runs, tmp_path, monkeypatch):
+    data = shutil.copytree(own_data, tmp_path / "clinic")
+    mine = Study("demo", data, tmp_path / "out", [TINY], BRIEF, "cpu")
+    first = robustness.measure(mine, runs, [1], 1)
+    with monkeypatch.context() as patch:
+        patch.delattr(robustness, "_scores")
+        assert robustness.measure(mine, runs, [1], 1).scores.equals(first.scores)
+    write_png(data / "test/masks/17.png", np.zeros((64, 80), bool))
+    assert not robustness.measure(mine, runs, [1], 1).scores.equals(first.scores)
+
+
+def test_a_comparison_that_would_be_unfair_is_refused(study, runs):
+    larger = replace(runs["colour"], recipe=runs["colour"].recipe.override({"size": 96}))
+    for arguments, message in [
+        ([{"colour": runs["colour"]}], "the first is needed"),
+        ([runs | {"colour": larger}], "one input size"),
+        ([runs, [0, 1]], "above 0"),
+        ([runs, [1], 0], "no test frames"),
+    ]:
+        with pytest.raises(PolyplabError, match=message):
+            robustness.measure(study, *arguments)
+
+
+def test_the_pool_counts_cvc_300_once(real_data, runs, tmp_path):
+    samples = robustness.pool(Study("quick", real_data, tmp_path), runs["geometric"])
+    counts = pd.Series([sample.dataset for sample in samples]).value_counts()
+    assert counts[["Kvasir", "CVC-ClinicDB", "CVC-ColonDB"]].tolist() == [100, 62, 380]
+    assert "CVC-300" not in counts
+
+
+def known(videos=12):
+    """Noise takes 0.2 at full severity, and `half` gives half back. `luck` helps one video."""
+    rows = []
+    for frame in range(24):
+        for kind, severity in (("clean", 0), ("noise", 0.5), ("noise", 1), ("blur", 1)):
+            loss = 0.2 * severity * (kind == "noise")
+            plain = 0.4 + frame / 50 - loss
+            video, dataset = frame % videos, "ab"[frame // 12]
+            labels = (dataset, f"{frame % 12:03}", f"v{video}", kind, severity)
+            rows.append((*labels, plain, plain + loss / 2, plain + 0.12 * (video == 0)))
+    scores = pd.DataFrame(rows, columns=[*LABELS, "severity", BASELINE, "half", "luck"])
+    return Robustness(scores, {"kind": "synthetic", "size": 64})
+
+
+def test_gains_are_paired_by_frame_and_tested_by_video():
+    gains = known().gains.set_index(["remedy", "corruption"])
+    noise = gains.loc["half", "noise"]
+    assert noise[["gain", "low", "high"]].tolist() == pytest.approx([0.075] * 3)
+    assert noise["lost"] == pytest.approx(0.15) and noise["real"]
+    assert gains.loc[("half", "all corruptions"), "gain"] == pytest.approx(0.05)
+    assert not gains.loc[("half", "blur"), "real"]
+    assert not gains.loc["luck", "real"].any()
+    assert not known(videos=3).gains["real"].any()
+
+
+def test_each_curve_starts_at_the_clean_score_and_the_table_marks_chance():
+    scores = known()
+    noise = scores.curves.query("corruption == 'noise'")
+    assert noise["severity"].tolist() == [0, 0.5, 1]
+    assert noise[BASELINE].tolist() == pytest.approx([0.63, 0.53, 0.43])
+    assert (noise["low"] < noise[BASELINE]).all() and (noise[BASELINE] < noise["high"]).all()
+    assert scores.table().cells["noise"].tolist() == ["0.480", "+0.075", "(+0.010)"]
+    assert "| half | (+0.000) | +0.075 |" in scores.table().markdown()
+    assert scores.on("a").curves[BASELINE].iloc[0] == pytest.approx(0.51)
+    with pytest.raises(PolyplabError, match="from a, b"):
+        scores.on("Kvasir")
+
+
+def test_saved_scores_come_back_and_damaged_ones_are_refused(tmp_path):
+    known().save(tmp_path)
+    pd.testing.assert_frame_equal(Robustness.load(tmp_path).scores, known().scores)
+    (tmp_path / SCORES).write_bytes((tmp_path / SCORES).read_bytes()[:-30])
+    for folder in (tmp_path, tmp_path / "absent"):
+        with pytest.raises(PolyplabError, match="no readable robustness scores"):
+            Robustness.load(folder)
+
+
+def test_the_figures_show_the_numbers(study):
+    scores = known()
+    figure = severity_curves(scores, ["half"])
+    assert figure.get_suptitle() == "synthetic"
+    assert figure.axes[0].lines[1].get_ydata().tolist() == pytest.approx([0.63, 0.58, 0.53])
+    (ax,) = [ax for ax in remedy_gains(scores).axes if ax.get_title() == "noise"]
+    assert ax.collections[1].get_offsets()[:, 0].tolist() == pytest.approx([0.075, 0.01])
+    assert [ax.get_title() for ax in corruptions(study.example()).axes[:6]] == list(CORRUPTIONS)
+    with pytest.raises(PolyplabError, match="choose from half, luck"):
+        severity_curves(scores, ["denoising"])
+
+
+def test_the_widget_follows_each_control_and_shows_the_measured_score(study, runs, result):
+    samples = robustness.pool(study, runs["geometric"])
+    widget = Spoiler({name: run.folder for name, run in runs.items()}, samples, device="cpu")
+    changes = {"severity": 1, "denoised": True, "frame": 3, "network": "both"}
+    for control, value in (changes | {"corruption": "highlights", "tidied": True}).items():
+        before = bytes(widget.pictures[1].value)
+        getattr(widget, control).value = value
+        assert bytes(widget.pictures[1].value) != before, control
+    rows = result.scores.query("corruption == 'highlights' and severity == 1")
+    shown = float(widget.captions[1].value.split()[-1])
+    assert shown == pytest.approx(rows["everything"].iloc[2], abs=0.01)
+    assert widget.figure().axes[1].get_title() == widget.captions[1].value
+
+
+def test_the_widget_reports_an_unreadable_frame_as_text(study, runs, tmp_path):
+    good = study.example()
+    bad = replace(good, image=tmp_path / "<b>gone.png")
+    widget = Spoiler({"net": runs["geometric"].folder}, [good, bad], device="cpu")
+    widget.frame.value = 2
+    assert "&lt;b&gt;gone.png" in widget.status.value
+    assert widget.captions[1].value == ""
+    widget.frame.value = 1
+    assert "Dice" in widget.captions[1].value
