@@ -70,7 +70,7 @@ class Experiment:
         ]
 
 
-_DEMO = {"validation": 0, "size": 64, "epochs": 3}
+_DEMO = {"validation": 0, "size": 64, "epochs": 2}
 _QUICK = {"validation": 0, "batch": 16, "optimiser.boost": 3}
 _COMMON = {
     "demo": _DEMO,
@@ -117,8 +117,9 @@ _EFANET = {"demo": _DEMO, "quick": _QUICK | {"size": 192, "epochs": 10}}
 _EUNET = {"demo": _DEMO, "quick": _QUICK | {"size": 160, "epochs": 12, "options.key_grid": 10}}
 
 
-def _efanet(augment: Augment = _ALL, **options: bool) -> Row:
-    return Row("efanet", {"augment": augment} | {f"options.{k}": v for k, v in options.items()})
+def _efanet(augment: Augment = _ALL, without: str = "") -> Row:
+    modules = {f"options.{name}": name != without for name in ("scm", "cfm", "egm")}
+    return Row("efanet", {"augment": augment} | modules)
 
 
 def _table_v(name: str, split: str) -> Experiment:
@@ -141,9 +142,9 @@ _EXPERIMENTS = (
     Experiment(  # Table 5
         "efanet-modules",
         {
-            "without SCM": _efanet(scm=False),
-            "without CFM": _efanet(cfm=False),
-            "without EGM": _efanet(egm=False),
+            "without SCM": _efanet(without="scm"),
+            "without CFM": _efanet(without="cfm"),
+            "without EGM": _efanet(without="egm"),
             "EFA-Net": _efanet(),
         },
         "EFA-Net",

@@ -57,7 +57,7 @@ def made_up(gains, name="made-up", seeds=3, videos=20, luck=0.0, noise=0.0, draw
 def varied(experiment, profile):
     """The recipe fields in which an experiment's rows differ."""
     fields = [flatten(job.recipe.model_dump()) for job in EXPERIMENTS[experiment].jobs(profile, 1)]
-    keys = {key for one in fields for key in one} - {"options"}  # which stands for no options
+    keys = {key for one in fields for key in one}
     return {key for key in keys if any(one.get(key) != fields[0].get(key) for one in fields)}
 
 
