@@ -15,6 +15,7 @@ import safetensors.torch
 
 from polyplab import PolyplabError, Study
 from polyplab.files import write_bytes
+from polyplab.inference.export import export_graph
 from polyplab.inference.predictor import SHIPPED
 from polyplab.results.shipped import REFERENCE, SWEEPS
 from polyplab.training.experiments import EXPERIMENTS
@@ -35,6 +36,7 @@ def ship_weights(run: Run) -> None:
     write_bytes(SHIPPED / run.recipe.model / WEIGHTS, safetensors.torch.save(small))
     for name in (RECORD, HISTORY):
         shutil.copyfile(run.folder / name, SHIPPED / run.recipe.model / name)
+    export_graph(Run.open(SHIPPED / run.recipe.model))
 
 
 def ship_experiment(study: Study, name: str, options: argparse.Namespace) -> None:

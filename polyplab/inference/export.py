@@ -1,18 +1,20 @@
 """Writing a run as one ONNX file that takes an ordinary image."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
+import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes
-from polyplab.inference.onnx_runtime import SIZE_KEY, extra
-from polyplab.inference.predictor import find_run
+from polyplab.inference.onnx_runtime import SIZE_KEY
+from polyplab.inference.predictor import GRAPH, find_run
 from polyplab.inference.torch_runtime import as_input
 from polyplab.models.output import as_output
-from polyplab.training.runs import Run
+from polyplab.training.runs import WEIGHTS, Run
 
 
 class WholeFrame(nn.Module):
@@ -35,8 +37,31 @@ def export(target: Path, model: str | Path = "polyplab_fast") -> None:
         raise PolyplabError(f"{target}: the file's name must end in .onnx")
     if target.exists():
         raise PolyplabError(f"{target} exists already; delete it or choose another name")
-    extra("onnxscript")
-    run = Run.open(find_run(model))
+    write_bytes(target, _program(Run.open(find_run(model))).model_proto.SerializeToString())
+
+
+def export_graph(run: Run) -> None:
+    """Add the network to its run folder as ONNX that holds no weights, but names the run's."""
+    program = _program(run, optimize=False)
+    graph = program.model.graph
+    graph.inputs.extend(graph.initializers.values())  # as inputs, they are not merged into others
+    program.optimize()
+    while len(graph.inputs) > 1:
+        graph.inputs.pop()
+    stored = safetensors.torch.load_file(run.folder / WEIGHTS)
+    model = program.model_proto
+    for tensor in model.graph.initializer:
+        if (name := tensor.name.removeprefix("model.")) in stored:
+            tensor.ClearField("raw_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=name)
+    del model.graph.value_info[:]
+    write_bytes(run.folder / GRAPH, model.SerializeToString())
+
+
+def _program(run: Run, optimize: bool = True) -> "torch.onnx.ONNXProgram":
+    if not find_spec("onnxscript"):
+        raise PolyplabError("onnxscript is not installed; run `pip install onnx onnxscript`")
     sides = {0: torch.export.Dim("height", min=2), 1: torch.export.Dim("width", min=2)}
     program = torch.onnx.export(
         WholeFrame(run.model(), run.recipe.input_size).eval(),
@@ -44,11 +69,13 @@ def export(target: Path, model: str | Path = "polyplab_fast") -> None:
         input_names=["image"],
         output_names=["probability", "logits"],
         dynamic_shapes={"image": sides},
+        optimize=optimize,
         verbose=False,
     )
     if program is None:
-        raise PolyplabError(f"{model}: torch could not export this network")
+        raise PolyplabError(f"{run.folder}: torch could not export this network")
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths
+    program.model.graph.metadata_props.clear()
     program.model.metadata_props[SIZE_KEY] = str(run.recipe.input_size)
-    write_bytes(target, program.model_proto.SerializeToString())
+    return program

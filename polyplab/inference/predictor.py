@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 SHIPPED = Path(__file__).parents[1] / "weights"
+GRAPH = "graph.onnx"  # beside shipped weights, so that one copy of them serves both runtimes
 HALF = 128  # the first grey level that counts as polyp
 
 # uint8 RGB (size, size, 3) to float32 logits (size, size)
@@ -23,19 +24,21 @@ Network = Callable[[np.ndarray], np.ndarray]
 class Predictor:
     """`model` is the name of shipped weights, a run folder, or a file from `polyplab export`.
 
-    It takes one frame at a time, in fp32, so that no map depends on the other frames.
+    It takes one frame at a time, in fp32, so that no map depends on the other frames. Shipped
+    weights run in ONNX Runtime on the CPU, unless another `device` is named.
     """
 
     def __init__(self, model: str | Path = "polyplab_fast", device: str | None = None) -> None:
-        if Path(model).suffix.lower() == ".onnx":
+        path = Path(model) if Path(model).suffix.lower() == ".onnx" else find_run(model)
+        if not path.is_dir() or (device in (None, "cpu") and (path / GRAPH).exists()):
             from polyplab.inference.onnx_runtime import load  # and torch is never imported
 
-            self.network, self.size = load(Path(model))
+            self.network, self.size = load(path)
         else:
             from polyplab.inference.torch_runtime import prepare
             from polyplab.training.runs import Run
 
-            run = Run.open(find_run(model))
+            run = Run.open(path)
             self.size = run.recipe.input_size
             self.network = prepare(run.model(), self.size, device)
 

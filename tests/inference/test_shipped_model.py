@@ -1,5 +1,8 @@
 """The weights that come with the package, in torch and as ONNX."""
 
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import onnxruntime
@@ -14,6 +17,7 @@ from polyplab.inference.predictor import SHIPPED
 from polyplab.metrics import dice_scores
 from polyplab.models.probe import cost
 from polyplab.results import reference
+from polyplab.training.runs import Run
 
 
 @pytest.fixture(scope="module")
@@ -41,13 +45,20 @@ def test_black_white_and_blurred_out_frames_come_back_empty(predictor, seed):
 
 def test_onnx_agrees_with_torch(predictor, exported):
     session = onnxruntime.InferenceSession(exported)
+    in_torch = Predictor.of(Run.open(SHIPPED / "polyplab_fast").model(), predictor.size, "cpu")
     for size in ((574, 500), (1280, 720), (200, 240), predictor.size):
         image, _ = phantom(1, size, polyps=1, share=0.15)
-        expected = predictor(image).astype(int)
+        expected = in_torch(image).astype(int)
+        assert np.abs(predictor(image) - expected).max() <= 1
         assert (expected >= 128).any()
         assert np.abs(Predictor(exported)(image) - expected).max() <= 1
         (alone,) = session.run(["probability"], {"image": image})  # resizes by itself
         assert dice_scores(alone, expected >= 128)["dice"] > 0.98
+
+
+def test_the_default_model_starts_without_torch():
+    script = "import sys, polyplab; polyplab.Predictor(); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_export_holds_no_paths_and_replaces_no_file(exported):
