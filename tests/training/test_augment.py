@@ -81,3 +81,21 @@ def test_blank_views_have_no_detail_and_no_polyp():
     assert images.diff().abs().max() < 0.25
     assert (images.amax((1, 2, 3)) == 0).any()
     assert (images.amin((1, 2, 3)) == 1).any()
+
+
+def test_a_pasted_rectangle_brings_its_mask_along():
+    torch.manual_seed(0)
+    batch = torch.zeros(40, 4, 64, 64)
+    batch[::2] = 1  # all polyp and none, in turn
+    images, masks = Augment(mix=1)(batch, 64, "a" * 40)
+    assert torch.equal(masks[:, 0], images[:, 0].round())
+    assert 0.2 < masks[1::2].mean() < 0.6
+
+
+def test_artefacts_change_the_frame_and_never_the_mask():
+    torch.manual_seed(0)
+    batch = frames().repeat(10, 1, 1, 1)
+    images, masks = Augment(artefacts=0.2)(batch, 64, "a" * 40)
+    assert torch.equal(masks, batch[:, 3:])
+    spoiled = (images - batch[:, :3]).abs().amax((1, 2, 3)) > 1e-3
+    assert 0.3 < spoiled.float().mean() < 0.8  # 1 - 0.8^4 is 0.59

@@ -1,0 +1,91 @@
+"""Teachers, weight averaging, and the rates of a transformer's layers."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polyplab import PolyplabError, create_model
+from polyplab.data.splits import make_split
+from polyplab.training.fit import fit
+from polyplab.training.objective import Objective, likeness
+from polyplab.training.optimiser import Optimiser
+from polyplab.training.profiles import get_recipe
+from polyplab.training.runs import Run
+from polyplab.training.trainer import Trainer
+
+CPU = torch.device("cpu")
+PLAIN = get_recipe("tiny_networks:Doomed", "demo").override(
+    "size=64 epochs=2 batch=4 validation=0 precision=fp32"
+)  # 10 steps
+
+
+@pytest.fixture(scope="module")
+def split(own_data):
+    return make_split("pranet", own_data)
+
+
+class Constant(torch.nn.Module):
+    def __init__(self, logit):
+        super().__init__()
+        self.logit = torch.nn.Parameter(torch.tensor(logit))
+
+    def forward(self, images):
+        return self.logit.expand(len(images), 1, *images.shape[-2:])
+
+
+@given(st.integers(0, 1000), st.floats(0.1, 10))
+def test_likeness_ignores_the_order_scale_and_offset_of_channels(seed, scale):
+    x, other = torch.randn(2, 4, 6, 8, 8, generator=torch.Generator().manual_seed(seed))
+    assert likeness(x, scale * x.flip(1) + 3) == pytest.approx(1, abs=1e-3)
+    assert likeness(x, other) < 0.2
+
+
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_the_target_lies_between_the_mask_and_the_teacher(share):
+    """The gradient of BCE is the probability less the target."""
+    student, teacher = Constant(0.0), Constant(20.0)
+    recipe = PLAIN.override({"loss.terms": ["bce"], "teacher_maps": share})
+    images, masks = torch.zeros(2, 3, 8, 8), torch.zeros(2, 1, 8, 8)
+    Objective(recipe, student, teacher, torch.float32).loss(images, masks).backward()
+    assert student.logit.grad == pytest.approx(0.5 - share)
+    assert teacher.logit.grad is None
+
+
+def test_the_teacher_is_trained_once_and_on_the_students_frames(split, tmp_path):
+    teacher = PLAIN.override("seed=5 validation=0.3")
+    taught = fit(PLAIN.override({"teacher": teacher}), split, tmp_path)
+    alone = fit(PLAIN, split, tmp_path)
+    fit(PLAIN.override("seed=5"), split, tmp_path)  # the teacher's run, so nothing new
+    assert len(list(tmp_path.iterdir())) == 3
+    assert Run.open(taught.folder).recipe.teacher == teacher
+    assert taught.history["loss"].tolist() != alone.history["loss"].tolist()
+
+
+def test_matching_features_needs_networks_that_give_them(split, tmp_path):
+    with pytest.raises(PolyplabError, match=r"Output\.features"):
+        fit(PLAIN.override({"teacher": PLAIN, "teacher_features": 1}), split, tmp_path)
+
+
+def test_a_run_ends_on_the_mean_of_its_last_steps_even_if_resumed(split):
+    plain = Trainer(PLAIN, split, CPU)
+    seen = [plain.weights[0].clone() for _ in plain.steps()]
+    first, second = (Trainer(PLAIN.override("average=0.5"), split, CPU) for _ in range(2))
+    for _ in zip(range(8), first.steps(), strict=False):
+        pass
+    second.load_state_dict(first.state_dict())
+    list(second.steps())
+    assert torch.allclose(second.weights[0], torch.stack(seen[5:]).mean(0), atol=1e-6)
+    assert not torch.allclose(second.weights[0], seen[-1], atol=1e-6)
+
+
+def test_a_transformers_rate_falls_from_block_to_block():
+    with torch.device("meta"):
+        model = create_model("polyplab_best")
+    groups = Optimiser(boost=5, transformer=0.25, layer_decay=0.5)._groups(model)
+    factor = {p: group["factor"] for group in groups for p in group["params"]}
+    blocks = model.transformer.blocks
+    parts = (model.backbone, model.fuse, blocks[-1], blocks[-2], model.transformer.patch_embed)
+    assert [factor[next(part.parameters())] for part in parts] == [1, 5, 0.25, 0.125, 0.25 / 2**12]
+    assert sum(len(group["params"]) for group in groups) == len(list(model.parameters()))
+    assert sum(p.numel() for p in model.parameters()) < 35e6
