@@ -1,8 +1,12 @@
-"""Frames a second of the shipped model, beside EFA-Net in plain PyTorch. Needs the `onnx` extra.
+"""Frames a second of the shipped model, beside EFA-Net in plain PyTorch.
 
 python benchmarks/inference.py
+
+It also gives the peak memory of `polyplab predict` on a video, and on one ten times as long.
 """
 
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -16,9 +20,10 @@ import torch.nn.functional as F
 
 from polyplab import Predictor, create_model, hardware, predict
 from polyplab.data.phantoms import phantom
-from polyplab.inference.export import export
+from polyplab.inference.predictor import find_run
 from polyplab.inference.video import Video, video_writer
 from polyplab.models.output import normalise
+from polyplab.training.runs import Run
 
 FRAMES = 100
 
@@ -54,18 +59,35 @@ def measure(name: str, predictor: Predictor, frame: np.ndarray, clip: Path, slow
     )
 
 
+def write_clip(path: Path, frame: np.ndarray, length: int) -> Path:
+    """A 1080p pan over the frame."""
+    large = cv2.resize(frame, (1920 + FRAMES * 4, 1080))
+    with video_writer(path, 25) as write:
+        for step in range(length):
+            write(np.ascontiguousarray(large[:, 4 * (step % FRAMES) :][:, :1920]))
+    return path
+
+
+def peak_memory(clip: Path) -> str:
+    """Linux's record of the peak. Unlike getrusage's, it is not inherited from this process."""
+    script = "import sys, polyplab; polyplab.predict(*sys.argv[1:]); print(open(STATUS).read())"
+    command = [sys.executable, "-c", f"STATUS = '/proc/self/status'; {script}"]
+    status = subprocess.check_output([*command, clip, clip.with_suffix("")], text=True)
+    return f"{int(status.partition('VmHWM:')[2].split()[0]) / 1e3:.0f} MB"
+
+
 def main(folder: Path) -> None:
     frame, _ = phantom(1, (574, 500), polyps=1)
-    large = cv2.resize(frame, (1920 + FRAMES * 4, 1080))
-    with video_writer(folder / "clip.mp4", 25) as write:
-        for step in range(FRAMES):
-            write(np.ascontiguousarray(large[:, 4 * step :][:, :1920]))
-    export(folder / "fast.onnx")
+    clip = write_clip(folder / "short.mp4", frame, FRAMES)
     efanet = plain_efanet()
     slow = per_second(lambda: efanet(frame), 8)
     print(f"{hardware.describe(torch.device('cpu'))}\nEFA-Net: 574x500 array {slow:.1f}")
-    for name, model in (("torch", "polyplab_fast"), ("onnx", folder / "fast.onnx")):
-        measure(name, Predictor(model, "cpu"), frame, folder / "clip.mp4", slow)
+    shipped = Predictor()
+    in_torch = Predictor.of(Run.open(find_run("polyplab_fast")).model(), shipped.size, "cpu")
+    for name, predictor in (("default", shipped), ("torch", in_torch)):
+        measure(name, predictor, frame, clip, slow)
+    longer = write_clip(folder / "long.mp4", frame, 10 * FRAMES)
+    print(f"{FRAMES} frames: {peak_memory(clip)}; ten times as many: {peak_memory(longer)}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,62 @@
+"""Methods by their mean over the four test sets at hand, and the trials behind our own two."""
+
+import pandas as pd
+
+from polyplab.data.benchmarks import TEST_SETS
+from polyplab.errors import PolyplabError
+from polyplab.results.evaluation import Evaluation
+from polyplab.results.shipped import published
+from polyplab.results.summary import summarise
+from polyplab.results.sweep import Sweep
+from polyplab.results.table import Table
+
+FOUR = list(TEST_SETS[:4])  # ETIS is not measured
+
+
+def leaderboard(evaluation: Evaluation) -> Table:
+    """The best published methods, and those of an evaluation that have all four sets whole."""
+    summary = summarise(evaluation.scores).query("n == expected")
+    rows = pd.concat([published("best"), summary]).query("dataset in @FOUR")
+    scores = rows.pivot_table(["mdice", "dice"], ["kind", "method"], "dataset", sort=False)
+    frame = scores["mdice"][FOUR].dropna()
+    if set(frame.index.unique("kind")) == {"published"}:
+        raise PolyplabError(f"no method was scored on the whole of {', '.join(FOUR)}")
+    frame = frame.assign(mean=frame.mean(axis=1), dice=scores["dice"].mean(axis=1))
+    frame = frame.join(_costs(evaluation)).sort_values(["kind", "mean"])
+    headings = {"dice": "mean Dice", "million_parameters": "M parameters", "gmacs": "GMACs"}
+    cells = frame.map("{:.3f}".format).assign(
+        **{name: frame[name].map("{:.3g}".format) for name in ("million_parameters", "gmacs")}
+    )
+    cells = cells.replace("nan", "-").rename(columns=headings)
+    caption = "mDice on PraNet's split. Dice is taken at 0.5, and GMACs at each input size."
+    return Table(frame.reset_index(), cells, cells.isna(), caption)
+
+
+def _costs(evaluation: Evaluation) -> pd.DataFrame:
+    from polyplab.models.probe import cost  # imports torch, which no other table here needs
+
+    rows = published("best").drop_duplicates("method").to_dict("records")
+    for record in evaluation.metadata:
+        if recipe := record.get("run", {}).get("recipe"):
+            size = recipe["test_size"] or recipe["size"]
+            rows.append({**record, **cost(recipe["model"], size, **recipe["options"])})
+    return pd.DataFrame(rows).set_index(["kind", "method"])[["million_parameters", "gmacs"]]
+
+
+def trial_table(sweep: Sweep) -> Table:
+    """A row per run of `benchmarks/design.py`, with its gain over the mean of the control's."""
+    keys = ["row", "seed"]
+    sets = sweep.scores.pivot_table(["mdice", "dice"], keys, "dataset", sort=False)
+    mean = sets["mdice"].mean(axis=1)
+    gain = mean - mean[sweep.control].mean()
+    frame = sets["mdice"].assign(mean=mean, gain=gain, **{"mean Dice": sets["dice"].mean(axis=1)})
+    runs = pd.DataFrame(sweep.runs).set_index(keys)
+    cells = frame.map("{:.3f}".format).assign(
+        gain=gain.map("{:+.3f}".format),
+        invented=runs["marked"].astype(str) + " of " + runs["crops"].astype(str),
+        GMACs=runs["gmacs"].map("{:.3g}".format),
+    )
+    cells = cells.rename(index=str).rename_axis(columns=None)
+    caption = f"mDice on validation frames ({sweep.kind})."
+    note = "Invented: polyp-free crops of held-out Kvasir frames in which something was marked."
+    return Table(frame.reset_index(), cells, cells.isna(), caption, (note,))
