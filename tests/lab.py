@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from itertools import count
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
@@ -33,7 +32,7 @@ def find_chromium():
 
 class Lab:
     def __init__(self, page, folder, url):
-        self.page, self.folder, self._numbers = page, folder, count()
+        self.page, self.folder = page, folder
         page.set_default_timeout(PATIENCE)
         expect.set_options(PATIENCE)
         page.goto(url)
@@ -43,8 +42,9 @@ class Lab:
         self._command("docmanager:open", path="widgets.ipynb")
         self._command("application:toggle-left-area")
         page.wait_for_function(
-            """() => { const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
-            return kernel?.connectionStatus == 'connected' && kernel.status == 'idle' }"""
+            """() => {
+                const kernel = jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel;
+                return kernel?.connectionStatus == 'connected' && kernel.status == 'idle' }"""
         )
 
     def run(self, source):
@@ -84,7 +84,7 @@ def pixels(image):
     expect(image).not_to_have_js_property("naturalWidth", 0)
     return image.evaluate(
         """async image => {
-            for (let i = 0; i < 200 && !image.complete; i++) await new Promise(r => setTimeout(r, 20));
+            while (!image.complete) await new Promise(done => setTimeout(done, 20));
             const canvas = document.createElement('canvas');
             [canvas.width, canvas.height] = [image.naturalWidth, image.naturalHeight];
             canvas.getContext('2d').drawImage(image, 0, 0);

@@ -59,26 +59,34 @@ class Maps:
 
     def cover(self) -> bool:
         """Whether any frame has a map here."""
+        first = (self._path(dataset, frames.names[0]) for dataset, frames in self.sets.items())
         paths = (path for frames in self.sets.values() for path in frames.files.values())
-        return any(path in self.names for path in paths) or any(self.lookups.values())
+        return any(first) or any(p in self.names for p in paths) or any(self.lookups.values())
 
     def read(self, dataset: str, name: str) -> np.ndarray | None:
+        if not (path := self._path(dataset, name)):
+            return None
+        grey = read_map(path)
+        return grey * np.uint8(255) if grey.max() == 1 and self._labels else grey
+
+    def _path(self, dataset: str, name: str) -> str | Path | None:
+        """The folder is listed only if the map is not where one would first look."""
         frames = self.sets[dataset]
         if stem := self.names.get(frames.files[name]):
             frame = f".frames/{frames.clips[name][1]:06}" if name in frames.clips else ""
-            path = self.folder / f"{stem}{frame}.png"
-            return read_map(path) if path.exists() else None
-        if not (found := self.lookups[dataset].get(name)):
-            return None
-        grey = read_map(found)
-        return grey * np.uint8(255) if grey.max() == 1 and self._labels else grey
+            return path if (path := self.folder / f"{stem}{frame}.png").exists() else None
+        if len(self.sets) == 1 and (path := self.folder / f"{name}.png").exists():
+            return path
+        return self.lookups[dataset].get(name)
 
     @cached_property
     def _labels(self) -> bool:
         """As in scoring, maps that all peak at 1 are masks. Fifty of each set stand for all."""
+        if self.names:
+            return False
         sets = [list(lookup.files.values()) for lookup in self.lookups.values()]
         paths = [path for paths in sets for path in paths[:: len(paths) // 50 + 1]]
-        return not self.names and all(read_map(path).max() <= 1 for path in paths)
+        return all(read_map(path).max() <= 1 for path in paths)
 
 
 class Network:

@@ -14,8 +14,9 @@ from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method
-from polyplab.metrics import dice_scores, overlap, score_image
+from polyplab.metrics import overlap
 from polyplab.metrics.histogram import Scale, histogram
+from polyplab.metrics.image import dice_scores, threshold_scores
 from polyplab.results.failures import failure
 from polyplab.results.scale import NO_POLYP, size_class
 from polyplab.viz import overlay
@@ -226,7 +227,7 @@ class Session:
 
 def _measure(probability: np.ndarray, mask: Mask) -> Facts:
     if mask is not None:
-        return _facts_of(score_image(overlay.sized_like(probability, mask), mask))
+        return _facts_of(threshold_scores(overlay.sized_like(probability, mask), mask))
     marked = np.count_nonzero(probability >= HALF) / probability.size
     return Facts(str(size_class(marked)), marked)
 

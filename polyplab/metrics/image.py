@@ -36,6 +36,17 @@ def benchmark_scores(prediction: np.ndarray, mask: np.ndarray) -> Scores:
     return _benchmark(prediction, mask, quadrant_histograms(prediction, mask))
 
 
+def threshold_scores(prediction: np.ndarray, mask: np.ndarray) -> Scores:
+    """Only `area` and the scores at threshold 0.5, in about half the time of `score_image`."""
+    prediction, mask = _checked(prediction, mask)
+    counts = histogram(prediction, mask)
+    return {
+        "area": float(counts[1].sum() / mask.size),
+        **overlap.at_half(counts, UNSTRETCHED),
+        **_shapes(prediction >= UNSTRETCHED.half, mask),
+    }
+
+
 def score_image(prediction: np.ndarray, mask: np.ndarray) -> Scores:
     """Every score: the numeric columns of one row of the scores frame. None is ever NaN."""
     return score_with_curves(prediction, mask)[0]

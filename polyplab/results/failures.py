@@ -22,6 +22,7 @@ from polyplab.results.tables import HEADINGS
 FAILURES = ("missed", "partly found", "over-segmented", "false alarm", "poor boundary")
 GOOD = "good"
 MIN_RECALL, MIN_DICE, MIN_BOUNDARY_F = 0.1, 0.8, 0.5
+WHOLE = 0.95  # at this recall, a polyp that was not found was merged with its neighbour
 TRAITS = ("small", "large", "faint boundary")
 CONTRAST_FILE = Path(__file__).with_name("boundary_contrast.csv")
 _NEEDED = ["area", "dice", "recall", "fp", "fn", "polyps", "found", "false_alarms", "boundary_f"]
@@ -33,7 +34,8 @@ def failure(row: Mapping[Any, Any]) -> str:
         return "false alarm" if row["false_alarms"] else GOOD
     if row["recall"] < MIN_RECALL:
         return "missed"
-    if 0 < row["found"] < row["polyps"] or (row["dice"] < MIN_DICE and row["fn"] >= row["fp"]):
+    one_left_out = 0 < row["found"] < row["polyps"] and row["recall"] < WHOLE
+    if one_left_out or (row["dice"] < MIN_DICE and row["fn"] >= row["fp"]):
         return "partly found"
     if row["found"] and row["false_alarms"]:
         return "false alarm"

@@ -9,7 +9,8 @@ def chromium():
     return find_chromium() or pytest.skip("install Chromium, or name it in POLYPLAB_CHROMIUM")
 
 
-@pytest.fixture(scope="package")
+# Not for the whole session: Playwright holds the event loop, which notebook runners need.
+@pytest.fixture(scope="module")
 def lab(chromium, tmp_path_factory):
     """One JupyterLab and one kernel for every widget: `lab.run(code)` gives a cell's output."""
     from lab import open_lab

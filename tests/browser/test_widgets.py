@@ -1,0 +1,101 @@
+"""Each widget in a real JupyterLab, worked with the mouse. Set SCREENSHOTS to a folder to see."""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+pytest.importorskip("playwright")
+
+from lab import control, drag, redraws
+from playwright.sync_api import expect
+
+from polyplab.data.io import write_png
+from polyplab.data.phantoms import phantom
+
+
+@pytest.fixture(scope="module")
+def phantoms(lab):
+    """Three frames with masks, and soft maps that lie ever further beside the polyp."""
+    for i in range(3):
+        frame, mask = phantom(i, (320, 256), polyps=1, share=0.1)
+        soft = cv2.GaussianBlur(np.roll(mask, 5 + 15 * i, 1) * np.uint8(255), (0, 0), 12)
+        for folder, array in (("data/images", frame), ("data/masks", mask), ("soft", soft)):
+            write_png(lab.folder / folder / f"frame{i}.png", array)
+
+
+def keep(output, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        output.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def test_the_inspector(lab, phantoms):
+    output = lab.run("import polyplab\npolyplab.inspect('data', methods='soft', out='views')")
+    picture, scores = output.locator("img").nth(1), output.get_by_text("· IoU")
+    expect(output).to_contain_text("1 of 3: frame0")
+
+    before = scores.text_content()
+    with redraws(picture):
+        drag(control(output, "Threshold").locator(".noUi-handle"), 45)
+    expect(scores).not_to_have_text(before)
+
+    before = scores.text_content()
+    with redraws(picture):
+        control(output, "Order").locator("select").select_option("worst first")
+    expect(output).to_contain_text("1 of 3: frame2")
+    expect(scores).not_to_have_text(before)
+
+    with redraws(picture):
+        control(output, "View").locator("select").select_option("errors")
+    expect(output).to_contain_text("false positive")
+
+    output.get_by_role("button", name="Next").click()
+    expect(output).to_contain_text("2 of 3: frame1")
+    output.get_by_role("button", name="Save view").click()
+    expect(output).to_contain_text("Saved")
+    assert cv2.imread(str(lab.folder / "views/inspector_frame1.png")).std() > 0
+    keep(output, "inspector")
+
+
+def test_the_size_limits(lab):
+    output = lab.run(
+        "from polyplab.results import reference, scale\n"
+        "from polyplab.viz.scale import limits_widget\n"
+        "limits_widget(scale.pool(reference('su2023-released').scores))"
+    )
+    limits = control(output, "Medium")
+    expect(limits).to_contain_text("2.5%-20%")
+    with redraws(output.locator("img")):
+        drag(limits.locator(".noUi-handle").last, -45)
+    expect(limits).not_to_contain_text("20%")
+    with redraws(output.locator("img")):
+        control(output, "Score").locator("select").select_option("Recall")
+    keep(output, "limits")
+
+
+def test_the_corruptions(lab, phantoms):
+    output = lab.run(
+        "from polyplab.data.pairs import find_pairs\n"
+        "from polyplab.viz.spoiler import Spoiler\n"
+        "Spoiler({'shipped': 'polyplab_fast'}, find_pairs('data'), synthetic=True)"
+    )
+    spoiled = output.locator("img").nth(1)
+    with redraws(spoiled):
+        drag(control(output, "severity").locator(".noUi-handle"), 100)
+    expect(output).to_contain_text("at 1.00: Dice")
+    with redraws(spoiled):
+        control(output, "corruption").locator("select").select_option("blur")
+    expect(output).to_contain_text("blur at 1.00: Dice")
+    keep(output, "corruptions")
+
+
+def test_the_upload(lab, phantoms):
+    output = lab.run("from polyplab.viz.upload import Upload\nUpload('data/images/frame0.png')")
+    with redraws(output.locator("img").first):
+        with lab.page.expect_file_chooser() as chooser:
+            output.get_by_role("button", name="Your frame").click()
+        chooser.value.set_files(lab.folder / "data/images/frame1.png")
+    expect(output).to_contain_text("frame1.png")
+    keep(output, "upload")
