@@ -46,12 +46,12 @@ class Spoiler(widgets.VBox):
         self._predictors = {name: Predictor(model, device) for name, model in models.items()}
         self._pair = lru_cache(4)(self._read)
         self._predicted = lru_cache(64)(self._predict)
-        self.frame = widgets.IntSlider(1, min=1, max=len(samples), description="frame")
-        self.corruption = widgets.Dropdown(options=list(CORRUPTIONS), description="corruption")
-        self.severity = widgets.FloatSlider(0.5, min=0, max=1, step=0.05, description="severity")
-        self.network = widgets.Dropdown(options=list(models), description="network")
-        self.denoised = widgets.Checkbox(description="denoise")
-        self.tidied = widgets.Checkbox(description="post-process")
+        self.frame = widgets.IntSlider(1, min=1, max=len(samples), description="Frame")
+        self.corruption = widgets.Dropdown(options=list(CORRUPTIONS), description="Corruption")
+        self.severity = widgets.FloatSlider(0.5, min=0, max=1, step=0.05, description="Severity")
+        self.network = widgets.Dropdown(options=list(models), description="Network")
+        self.denoised = widgets.Checkbox(description="Denoise")
+        self.tidied = widgets.Checkbox(description="Post-process")
         rows = [
             (self.corruption, self.severity),
             (self.network, self.frame),
