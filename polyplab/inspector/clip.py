@@ -7,6 +7,7 @@ from threading import Lock
 import cv2
 import numpy as np
 import pandas as pd
+from tqdm.auto import tqdm
 
 from polyplab.errors import PolyplabError
 from polyplab.inference.video import Video
@@ -16,7 +17,8 @@ SLACK = 1e-4  # seconds
 
 
 class Clip:
-    """`table` is what `predict` wrote for this video, with the time of each frame.
+    """`table` is what `predict` wrote for this video, with the time of each frame; without
+    it, the file is skimmed for them.
 
     Seeking by number assumes a constant frame rate, and would otherwise show a map on the wrong
     frame. So a frame is sought by its time.
@@ -37,7 +39,12 @@ class Clip:
                 raise PolyplabError(f"{self.table}: cannot be read: {error}") from None
             return rows.drop_duplicates("frame")["seconds"].to_numpy()
         video = Video(self.path)
-        return np.arange(video.length or sum(1 for _ in video)) / video.fps
+        video.capture.set(cv2.CAP_PROP_FORMAT, -1)  # packets, undecoded and out of order
+        packets = iter(video.capture.grab, False)
+        bar = tqdm(packets, self.path.name, video.length or None, leave=False, delay=2)
+        times = np.sort([video.capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 for _ in bar])
+        next(iter(decoded := Video(self.path)))
+        return times - times[:1] + decoded.seconds  # some decoders start their clock late
 
     def read(self, number: int) -> np.ndarray:
         with self._lock:
@@ -60,8 +67,7 @@ class Clip:
             if video.capture.grab():
                 seconds = video.capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 self._at = int(np.abs(self.times - seconds).argmin())
-                known = not self.table or abs(self.times[self._at] - seconds) < SLACK
-                if known and self._at <= number:
+                if abs(self.times[self._at] - seconds) < SLACK and self._at <= number:
                     return video
             back = 4 * back + 2
         self._at = -1

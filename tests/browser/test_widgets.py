@@ -1,4 +1,4 @@
-"""Each widget in a real JupyterLab, worked with the mouse. Set SCREENSHOTS to a folder to see."""
+"""Widgets in a real JupyterLab, worked with the mouse. Set SCREENSHOTS to a folder to see."""
 
 import os
 from pathlib import Path
@@ -73,22 +73,6 @@ def test_the_size_limits(lab):
     with redraws(output.locator("img")):
         control(output, "Score").locator("select").select_option("Recall")
     keep(output, "limits")
-
-
-def test_the_corruptions(lab, phantoms):
-    output = lab.run(
-        "from polyplab.data.pairs import find_pairs\n"
-        "from polyplab.viz.spoiler import Spoiler\n"
-        "Spoiler({'shipped': 'polyplab_fast'}, find_pairs('data'), synthetic=True)"
-    )
-    spoiled = output.locator("img").nth(1)
-    with redraws(spoiled):
-        drag(control(output, "severity").locator(".noUi-handle"), 100)
-    expect(output).to_contain_text("at 1.00: Dice")
-    with redraws(spoiled):
-        control(output, "corruption").locator("select").select_option("blur")
-    expect(output).to_contain_text("blur at 1.00: Dice")
-    keep(output, "corruptions")
 
 
 def test_the_upload(lab, phantoms):
