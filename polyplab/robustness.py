@@ -55,7 +55,7 @@ REMEDIES = {
     "everything": Remedy("both", True, post_process),
 }
 BUDGETS: dict[str, dict[str, Any]] = {  # four networks are trained, so each gets less
-    "demo": {"size": 64, "batch": 16, "epochs": 4, "validation": 0},
+    "demo": {"size": 64, "batch": 16, "epochs": 3, "validation": 0},
     "quick": {"size": 192, "batch": 16, "epochs": 10, "optimiser.boost": 3, "validation": 0},
 }
 SEVERITIES = (0.25, 0.5, 0.75, 1.0)
