@@ -86,3 +86,15 @@ def _label_points(ax: Axes, points: np.ndarray, names: list[str]) -> None:
             bbox={"pad": 0, "visible": False},
             arrowprops=leader if line else None,
         ).set_in_layout(False)
+
+
+def leaders(board: pd.DataFrame) -> Figure:
+    """The frame of a `leaderboard`, for the methods whose cost is known."""
+    names = board["method"].str.partition(" (")[0]
+    names = names.mask(
+        board.assign(name=names).duplicated(["kind", "name"], False), board["method"]
+    )
+    methods = board.assign(name=names, cost=board["gmacs"], score=board["mean"])
+    return accuracy_against_cost(
+        methods.dropna(subset="cost"), score="mean mDice of four test sets"
+    )
