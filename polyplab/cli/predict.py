@@ -23,6 +23,8 @@ def predict(
 
     report = inference.predict(source, out, model, device)
     print(f"{report.with_polyps} of {report.frames} frame(s) have a finding; results are in {out}")
+    if report.frames:
+        print(f"to step through them in a notebook: polyplab.inspect({str(out.absolute())!r})")
     if report.ignored:
         print(f"not images or videos: {some(path.name for path in report.ignored)}")
     for error in report.errors:

@@ -99,7 +99,7 @@ def _of_folder(source: Path, masks: Path | None) -> Session:
 
     sets = {
         "/".join(root) or source.name: Frames(files, _masks(masks, files) if masks else own, table)
-        for root, (files, own) in parts.items()
+        for root, (files, own) in sorted(parts.items(), key=lambda part: not part[1][1])
     }
     first = next(iter(sets.values()))
     if masks and not first.masks:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from polyplab.data.catalog import TEST_SETS
 from polyplab.errors import PolyplabError
 from polyplab.metrics.statistics import bootstrap_interval, resampled_sums
 from polyplab.results.summary import checked, in_usual_order
@@ -102,7 +103,7 @@ def share_table(scores: pd.DataFrame, limits: Limits = LIMITS) -> Table:
     shares = counts.div(counts.sum(axis=1), axis=0)
     cells = counts.astype(str) + shares.map(" ({:.1%})".format)
     synthetic = (first["kind"] == "synthetic").any()
-    if limits == LIMITS and not synthetic:
+    if limits == LIMITS and first["dataset"].isin(TEST_SETS).all():
         cells.loc["published: all five sets, CVC-300 twice"] = [f"{s:.1%}" for s in _PUBLISHED]
     cells = cells.rename_axis("frames")
     caption = f"{'Synthetic frames' if synthetic else 'Frames'} in each size class."

@@ -64,7 +64,8 @@ def paint(
     probability = sized_like(probability, frame)
     marked = probability >= level(threshold)
     if view == "errors" and truth is not None:
-        fill = _filled(frame, {MASK: truth, PREDICTION: marked, BOTH: truth & marked})
+        dimmed = frame // 3  # or false positives would vanish on bright mucosa
+        fill = _filled(dimmed, {MASK: truth, PREDICTION: marked, BOTH: truth & marked})
         return cv2.addWeighted(fill, opacity, frame, 1 - opacity, 0)
     if view == "probability":
         fill = cv2.applyColorMap(probability, _VIRIDIS)

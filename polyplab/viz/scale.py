@@ -114,7 +114,7 @@ def dodged(ax: Axes, rows: pd.DataFrame, places: pd.Series, value: str) -> None:
 
 def with_legend(figure: Figure) -> Figure:
     marks = [line for line in figure.axes[0].lines if line.get_linestyle() == "None"]
-    labels = [str(line.get_label()) for line in marks]
+    labels = [fill(str(line.get_label()), 55) for line in marks]
     figure.legend(marks, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
