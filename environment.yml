@@ -13,6 +13,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib>=3.9
   - numpy>=2
+  - onnxruntime>=1.20
   - py-opencv>=4.10
   - pandas>=2.2
   - papermill>=2.6
@@ -33,7 +34,6 @@ dependencies:
   - mypy
   - nbval
   - onnx
-  - onnxruntime
   - onnxscript
   - pandas-stubs
   - playwright-python
