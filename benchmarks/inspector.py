@@ -52,18 +52,21 @@ def make_files(root: Path) -> None:
                 os.link(root / f"source/{target.name}{i % DISTINCT}.png", target / f"{i:05}.png")
 
 
-def timed(action, repeats: int = REPEATS, pause: float = PAUSE) -> list[float]:
+def timed(action, repeats: int = REPEATS, pause: float = PAUSE) -> np.ndarray:
+    """A row per repeat: seconds on the clock, and of the processor over all threads."""
     times = []
     for i in range(repeats):
         time.sleep(pause)
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         action(i)
-        times.append(time.perf_counter() - start)
-    return times
+        times.append((time.perf_counter() - start, time.process_time() - used))
+    return np.array(times)
 
 
-def report(what: str, times: list[float]) -> None:
-    print(f"| {what} | {1000 * median(times):.0f} | {1000 * max(times):.0f} |", flush=True)
+def report(what: str, times: np.ndarray) -> None:
+    clock, processor = 1000 * times.T
+    row = f"| {what} | {median(clock):.0f} | {max(clock):.0f} | {median(processor):.0f} |"
+    print(row.replace(" nan ", " "), flush=True)
 
 
 def stepping(what: str, view: "polyplab.inspector.Inspector") -> None:
@@ -89,8 +92,8 @@ def in_browser(root: Path) -> None:
             handles, times = [image.element_handle(), element.element_handle()], []
             for _ in range(REPEATS):
                 time.sleep(PAUSE)
-                times.append(lab.page.evaluate(IN_BROWSER, handles))
-            report(f"in Chromium: {name}", times)
+                times.append((lab.page.evaluate(IN_BROWSER, handles), np.nan))
+            report(f"in Chromium: {name}", np.array(times))
 
 
 def main(root: Path) -> None:
@@ -100,7 +103,7 @@ def main(root: Path) -> None:
 
     make_files(root)
     view = opened(10_000)  # and everything is imported
-    print("| | median, ms | worst, ms |\n|---|--:|--:|")
+    print("| | median, ms | worst, ms | processor, ms |\n|---|--:|--:|--:|")
     for count in (100, 10_000):
         report(f"open {count:,} frames", timed(lambda _, n=count: opened(n), 10))
     for name in ("threshold", "opacity"):
@@ -112,8 +115,8 @@ def main(root: Path) -> None:
     polyplab.predict(root / "video", root / "found")
     stepping("a video's results", polyplab.inspect(root / "found"))
     view = opened(100)
-    (seconds,) = timed(lambda _: (setattr(view.order, "value", "worst first"), view.wait()), 1)
-    report("first sort, per frame", [seconds / 100])
+    sorting = timed(lambda _: (setattr(view.order, "value", "worst first"), view.wait()), 1)
+    report("first sort, per frame", sorting / 100)
     if "--browser" in sys.argv:
         in_browser(root)
 
