@@ -13,7 +13,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib>=3.9
   - numpy>=2
-  - onnxruntime>=1.20
+  - onnxruntime>=1.24
   - py-opencv>=4.10
   - pandas>=2.2
   - papermill>=2.6
@@ -25,7 +25,7 @@ dependencies:
   - scipy>=1.13
   - seaborn>=0.13
   - tifffile>=2024.8
-  - timm>=1.0.15
+  - timm>=1.0.21
   - pytorch>=2.11
   - torchvision>=0.26
   - tqdm>=4.66
