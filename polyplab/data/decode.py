@@ -1,6 +1,7 @@
 """From a file to its pixels as a viewer would show them, at the file's own bit depth."""
 
 import logging
+import struct
 import warnings
 from io import BytesIO
 from pathlib import Path
@@ -74,6 +75,8 @@ def _common(data: bytes) -> tuple[np.ndarray, int, bool]:
         elif image.format == "PNG" and data[24] == 16 and image.mode in ("RGB", "RGBA"):
             image.load()
             pixels = _opencv(data)  # Pillow keeps only the high byte of 16-bit colour
+        elif image.format == "BMP" and (indices := _bmp_indices(data, image)) is not None:
+            pixels = indices
         else:
             pixels = np.array(_plain(image))
         lossy = jpeg or image.format == "AVIF" or (image.format == "WEBP" and b"VP8L" not in data)
@@ -87,6 +90,27 @@ def _opencv(data: bytes) -> np.ndarray:
     if pixels.ndim == 2:
         return pixels
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def _bmp_indices(data: bytes, image: Image.Image) -> np.ndarray | None:
+    """The pixels of a BMP whose palette is missing, or is short and grey; else None.
+
+    Pillow writes both and misreads both, so it is given the file with a palette that it keeps.
+    """
+    start, header = struct.unpack_from("<II", data, 10)
+    if header < 40:
+        return None
+    bits, compression, colours = struct.unpack_from("<HI12xI", data, 28)
+    end, rows = 14 + header, image.height * 4 * -(-image.width * bits // 32)
+    missing = bits <= 8 and not compression and start == end and len(data) == end + rows
+    if not (missing or (image.mode, bits) in (("1", 4), ("1", 8), ("L", 4))):
+        return None
+    palette = b"\1\0\0\0" * 2**bits
+    whole = bytearray(data[:end] + palette + data[start:])
+    struct.pack_into("<I", whole, 10, end + len(palette))
+    struct.pack_into("<I", whole, 46, 2**bits)
+    indices = np.array(Image.open(BytesIO(whole)))
+    return indices > 0 if colours == 2 and not missing else indices  # two are black and white
 
 
 def _plain(image: Image.Image) -> Image.Image:

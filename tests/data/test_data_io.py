@@ -76,6 +76,11 @@ LOSSLESS_MASKS = {
     "voc.png": palette((0, 0, 0), (128, 0, 0)),
     "black-palette.png": palette((0, 0, 0), (0, 0, 0)),
     "black-palette.tif": palette((0, 0, 0), (0, 0, 0)),
+    "black-and-white.bmp": palette((0, 0, 0), (255, 255, 255)),
+    "no-palette.bmp": Image.frombytes("P", MASK.shape[::-1], paint(1).tobytes()),
+    "palette.bmp": palette((0, 0, 0), (0, 128, 0)),
+    "1-bit.bmp": Image.fromarray(MASK),
+    "grey.bmp": GREY,
     "float16.tif": paint(1, dtype=np.float16),
     "palette.gif": palette((0, 0, 0), (255, 255, 255)),
     "palette.tif": palette((0, 0, 0), (0, 128, 0)),
@@ -96,6 +101,14 @@ def test_a_mask_reads_the_same_however_it_was_saved(tmp_path, name):
     mask = read_mask(save(tmp_path / name, LOSSLESS_MASKS[name]))
     assert mask.dtype == bool
     assert np.array_equal(mask, MASK)
+
+
+def test_a_bmp_with_no_palette_at_all_reads_as_labels(tmp_path):
+    """As older releases of Pillow save an image that was given no colours."""
+    data = save(path := tmp_path / "m.bmp", paint(1)).read_bytes()
+    header = data[:10] + (54).to_bytes(4, "little") + data[14:46] + bytes(8)
+    path.write_bytes(header + data[54 + 1024 :])
+    assert np.array_equal(read_mask(path), MASK)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp"])
