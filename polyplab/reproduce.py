@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import papermill
+import zmq
+from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
+from traitlets.config import Config
 
 from polyplab.errors import PolyplabError
 from polyplab.files import home
@@ -54,14 +57,15 @@ def reproduce(
     target.mkdir(parents=True, exist_ok=True)
     parameters |= {"profile": profile, "data": root and str(root), "out": str(out)}
     for notebook in chapters(source):
-        declared = papermill.inspect_notebook(notebook)
+        declared = papermill.inspect_notebook(_literal(notebook))
         started = time.monotonic()
         try:
             papermill.execute_notebook(
-                notebook,
-                target / notebook.name,
+                _literal(notebook),
+                _literal(target / notebook.name),
                 {name: value for name, value in parameters.items() if name in declared and value},
                 progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
+                config=_encrypted(),
             )
         except papermill.PapermillExecutionError as error:
             code = error.source.strip().splitlines()[0]
@@ -76,3 +80,14 @@ def reproduce(
             ) from None
         print(f"{notebook.name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
     return out
+
+
+def _literal(path: Path) -> str:
+    """papermill takes a path for a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def _encrypted() -> Config:
+    """Encrypt the kernel's traffic where Jupyter can; else each new kernel prints a warning."""
+    able = hasattr(KernelManager, "transport_encryption") and zmq.has("curve")
+    return Config(KernelManager={"transport_encryption": "auto"} if able else {})

@@ -56,6 +56,15 @@ def test_reproduce_stops_at_the_first_failure_and_leaves_the_sources(tmp_path, m
     assert before == {path: path.read_bytes() for path in tmp_path.glob("notebooks/*")}
 
 
+def test_reproduce_is_quiet_and_takes_braces_in_a_path_as_they_are(tmp_path, monkeypatch, capfd):
+    (folder := tmp_path / "{profile} {draft}").mkdir()
+    monkeypatch.chdir(folder)
+    write(folder / "notebooks" / FIRST)
+    reproduce()
+    assert (folder / "outputs/demo/notebooks" / FIRST).is_file()
+    assert "without encryption" not in capfd.readouterr().err
+
+
 def test_copying_the_notebooks_never_replaces_an_edited_one(tmp_path):
     copy_notebooks(tmp_path)
     assert len(chapters(tmp_path)) == len(chapters(shipped_notebooks()))
