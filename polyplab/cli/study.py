@@ -15,7 +15,7 @@ Changes = Annotated[
 
 
 def train(
-    recipe: Annotated[str, Argument(help="efanet, eunet, polyplab_fast, or your module:Class.")],
+    recipe: Annotated[str, Argument(help="A network such as efanet, or your module:Class.")],
     profile: Profile = "demo",
     data: Data = None,
     out: Out = None,
@@ -48,14 +48,15 @@ def reproduce(
         list[str] | None, Option("--network", help="Train this; default: efanet and eunet.")
     ] = None,
     maps: Annotated[
-        list[Path] | None, Option(help="Other methods' maps, as <method>/<dataset>/ folders.")
+        list[Path] | None,
+        Option(exists=True, help="Other methods' maps, as <method>/<dataset>/ folders."),
     ] = None,
     subset: Annotated[bool, Option("--subset", help="Allow --maps to lack frames.")] = False,
 ) -> None:
     """Run all notebooks, and write them with their tables and figures."""
     from polyplab.reproduce import reproduce as run
 
-    others = [str(folder.resolve(strict=True)) for folder in maps or []]
+    others = [str(folder.absolute()) for folder in maps or []]
     options = {"overrides": changes, "networks": networks, "other_maps": others, "subset": subset}
     print(f"notebooks, tables and figures: {run(profile, data, out, **options)}")
 

@@ -52,6 +52,11 @@ class Split:
     synthetic: bool = False
 
 
+def is_phantom(file: Path) -> bool:
+    """Whether a frame or a mask lies in a folder of generated data."""
+    return any((folder / SYNTHETIC_MARKER).is_file() for folder in file.absolute().parents)
+
+
 def make_split(name: str, root: str | Path, validation: float = 0.0, seed: int = 0) -> Split:
     """A named split of the data under `root`; docs/data.md describes each.
 

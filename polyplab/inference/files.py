@@ -41,7 +41,7 @@ def predict(
         raise PolyplabError(f"{source}: no such file or folder")
     sources: list[Path] = []
     for path in _walk(root, ()) if root.is_dir() else [root]:
-        wanted = path == root or IMAGE_SUFFIX.search(path.name) or _is_video(path)
+        wanted = path == root or IMAGE_SUFFIX.search(path.name) or video.is_video(path)
         (sources if wanted else report.ignored).append(path)
     if not sources:
         raise PolyplabError(f"{source}: no images or videos in this folder")
@@ -50,17 +50,13 @@ def predict(
     try:
         for path in tqdm(sources, "predicting", leave=False, delay=1, disable=None):
             try:
-                (job.video if _is_video(path) else job.image)(path)
+                (job.video if video.is_video(path) else job.image)(path)
                 report.done += 1
             except PolyplabError as error:
                 report.errors.append(str(error))
     finally:
         job.outputs.join_tables()
     return report
-
-
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in video.SUFFIXES
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:

@@ -15,6 +15,7 @@ from polyplab.files import atomic, check_apart, write_text
 from polyplab.inference import findings
 
 FORMAT = 1
+INDEX = "inputs.json"
 KINDS = ("masks", "maps", "overlays", "tables")
 INTEGERS = ["frame", "polyp", "area", "left", "top", "width", "height"]
 COLUMNS = ["name", "frame", "seconds", *findings.COLUMNS]
@@ -24,8 +25,8 @@ class Outputs:
     """`inputs.json` remembers each input's name, so only its own earlier results are replaced."""
 
     def __init__(self, folder: Path, root: Path, sources: Sequence[Path]) -> None:
-        self.folder, index = folder, folder / "inputs.json"
-        self.names = _read_names(index) if index.exists() else {}
+        self.folder, index = folder, folder / INDEX
+        self.names = predicted_names(folder)
         check_apart(folder, [root])
         for kind in (folder / kind for kind in KINDS):
             if root.resolve().is_relative_to(kind.resolve()):
@@ -84,13 +85,16 @@ class Outputs:
                         shutil.copyfileobj(table, joined)
 
 
-def _read_names(index: Path) -> dict[str, str]:
+def predicted_names(folder: Path) -> dict[str, str]:
+    """The name that `predict` gave each input file, or nothing if it did not write this folder."""
+    if not (folder / INDEX).exists():
+        return {}
     try:
-        content = json.loads(index.read_bytes())
+        content = json.loads((folder / INDEX).read_bytes())
         names = content["names"]
         escapes = any(Path(n).anchor or ".." in Path(n).parts for n in names.values())
         if content["format"] == FORMAT and not escapes:
             return names
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
-    raise PolyplabError(f"{index} was not written by this polyplab; choose another --out")
+    raise PolyplabError(f"{folder / INDEX} was not written by this polyplab; choose another folder")

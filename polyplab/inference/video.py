@@ -16,6 +16,10 @@ SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".m
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # a bad file gets one line from us instead
 
 
+def is_video(path: str | Path) -> bool:
+    return "." + str(path).rpartition(".")[2].lower() in SUFFIXES
+
+
 class Video:
     """Iterate once for its frames, as upright uint8 RGB."""
 

@@ -11,8 +11,9 @@ from polyplab.data.io import read_image, read_mask
 from polyplab.data.names import VIDEO_MARK, squash, unmasked
 from polyplab.data.pairs import FRAME_FOLDER, MASK_FOLDER, by_affix
 from polyplab.errors import PolyplabError
+from polyplab.inference.video import is_video
 from polyplab.inspector.clip import Clip
-from polyplab.inspector.listing import Files, Lookup, Place, Tree, flat, in_order, is_video, shapes
+from polyplab.inspector.listing import Files, Lookup, Place, Tree, flat, in_order, shapes
 
 
 class Frames:

@@ -9,13 +9,13 @@ from pathlib import Path
 from polyplab.data.names import IMAGE_SUFFIX, VIDEO_MARK, match, natural
 from polyplab.data.pairs import LITTER
 from polyplab.errors import PolyplabError
-from polyplab.inference.video import SUFFIXES
+from polyplab.inference.outputs import INDEX
+from polyplab.inference.video import is_video
 
 Place = tuple[str, ...]  # the folders between a root and a file
 Files = dict[str, str]  # name -> path
 Tree = dict[Place, Files]
 
-INDEX = "inputs.json"  # marks the output of `predict`
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
@@ -42,10 +42,6 @@ def walk(folder: str, above: tuple[str, ...] = ()) -> Tree:
             files[name], second = sorted([files[name], entry.path], key=natural)
             files[Path(second).name] = second
     return {place: files for place, files in tree.items() if files}
-
-
-def is_video(path: str) -> bool:
-    return path[path.rfind(".") :].lower() in SUFFIXES
 
 
 def flat(tree: Tree) -> Files:

@@ -1,7 +1,7 @@
 """Where a frame's map comes from: a folder of maps, a network, or both."""
 
-import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -12,27 +12,14 @@ import numpy as np
 from polyplab.data.catalog import canonical
 from polyplab.data.io import fit, read_map
 from polyplab.errors import PolyplabError
-from polyplab.inference.outputs import FORMAT
+from polyplab.inference.outputs import INDEX
 from polyplab.inference.predictor import Predictor, find_run
 from polyplab.inspector.frames import Frames, split_tree
-from polyplab.inspector.listing import INDEX, Files, Lookup, flat, walk
+from polyplab.inspector.listing import Files, Lookup, flat, walk
 from polyplab.results.methods import same_set
 
 if TYPE_CHECKING:
     from torch import nn
-
-
-def predicted_names(folder: Path) -> dict[str, str]:
-    """The name that `predict` gave each input file, or nothing if it did not write this folder."""
-    if not (folder / INDEX).is_file():
-        return {}
-    try:
-        content = json.loads((folder / INDEX).read_bytes())
-        if content["format"] == FORMAT and set(map(type, content["names"].values())) == {str}:
-            return content["names"]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        pass
-    raise PolyplabError(f"{folder / INDEX} was not written by this polyplab")
 
 
 class Maps:
@@ -82,11 +69,14 @@ class Maps:
     @cached_property
     def _labels(self) -> bool:
         """As in scoring, maps that all peak at 1 are masks. Fifty of each set stand for all."""
-        if self.names:
+        if (self.folder.parent / INDEX).exists():  # `predict`'s, which are faint without a polyp
             return False
         sets = [list(lookup.files.values()) for lookup in self.lookups.values()]
-        paths = [path for paths in sets for path in paths[:: len(paths) // 50 + 1]]
-        return all(read_map(path).max() <= 1 for path in paths)
+        for path in (path for paths in sets for path in paths[:: len(paths) // 50 + 1]):
+            with suppress(PolyplabError):  # a damaged map says so when its frame comes up
+                if read_map(path).max() > 1:
+                    return False
+        return True
 
 
 class Network:

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from polyplab.data.names import some
-from polyplab.data.splits import SYNTHETIC_MARKER
+from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import home
+from polyplab.inference.outputs import predicted_names
 from polyplab.inference.predictor import SHIPPED
 from polyplab.inspector.frames import Frames, split_tree
 from polyplab.inspector.listing import Files, Tree, flat, walk
-from polyplab.inspector.methods import Maps, Method, Network, predicted_names
+from polyplab.inspector.methods import Maps, Method, Network
 from polyplab.inspector.session import Session
-from polyplab.results.methods import find_methods
+from polyplab.results.methods import methods_in, name_of, spelled_out
 
 if TYPE_CHECKING:
     from polyplab.study import Study
@@ -104,8 +105,7 @@ def _of_folder(source: Path, masks: Path | None) -> Session:
     first = next(iter(sets.values()))
     if masks and not first.masks:
         raise PolyplabError(f"{masks}: no mask is named like any frame ({some(first.names, 3)})")
-    above = Path(first.files[first.names[0]]).parents
-    synthetic = any((folder / SYNTHETIC_MARKER).is_file() for folder in above)
+    synthetic = is_phantom(Path(first.files[first.names[0]]))
     session = Session(sets, home() / "outputs" / "inspector", synthetic)
     if names:
         session.methods[source.name] = Method(Maps(source, sets, names))
@@ -135,20 +135,18 @@ def _methods(given: Given, session: Session, device: str | None) -> dict[str, Me
     shipped = [path.name for path in SHIPPED.glob("*/")]
     if str(location) in shipped:
         return {str(location): Method(network=Network(location, device))}
-    if not (path := Path(location).expanduser().resolve()).exists():
+    if not (path := Path(location).expanduser().absolute()).exists():
         raise PolyplabError(
             f"{location}: not a folder of maps, a run folder, an .onnx file or shipped weights "
             f"({', '.join(shipped)})"
         )
     if path.suffix.lower() == ".onnx" or (path / "run.json").is_file():
-        return {path.name: Method(network=Network(path, device))}
+        return {spelled_out(path).name: Method(network=Network(path, device))}
     maps = Maps(path, session.sets, predicted_names(path))
     if maps.cover():
-        return {(path.parent if path.name in ("maps", "masks") else path).name: Method(maps)}
-    try:
-        inner = find_methods([path], [name.rpartition("/")[2] for name in session.sets])
-    except PolyplabError:
-        inner = {}
+        return {name_of(path): Method(maps)}
+    datasets = [name.rpartition("/")[2] for name in session.sets]
+    inner = methods_in(path, datasets) if path.is_dir() else {}
     found = {name: Maps(folder, session.sets) for name, folder in inner.items()}
     if not any(maps.cover() for maps in found.values()):
         names = next(iter(session.sets.values())).names

@@ -1,6 +1,5 @@
 """Working out which folder of maps belongs to which method and test set."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -9,15 +8,14 @@ from pathlib import Path
 from polyplab.data.benchmarks import TEST_SETS, canonical, data_root, folders, test_set, video_of
 from polyplab.data.names import VIDEO_MARK, some, squash
 from polyplab.data.pairs import Sample, find_masks, holds_masks, list_images, subfolders
-from polyplab.data.splits import SYNTHETIC_MARKER
+from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation, check_kind
-from polyplab.results.methods import same_set
+from polyplab.results.methods import methods_in, name_of, same_set, spelled_out
 from polyplab.results.scoring import Truth, score_set
 
 Location = str | Path
 _MASK_CHOICES = f"a folder of masks or one of {', '.join(TEST_SETS)}"
-_ROLES = {"masks", "mask", "maps", "gt", "groundtruth", "labels", "predictions", "preds", "pred"}
 
 
 def score(
@@ -68,15 +66,15 @@ def evaluate(
         folder /= "maps"
     if _is_tree(folder) and not (place and _holds_videos(place)):
         return _score_tree(folder, data_root(place or data), dataset, method, kind, subset)
-    dataset = dataset or canonical(_spelled_out(folder).name)
+    dataset = dataset or canonical(spelled_out(folder).name)
     if place and not (dataset and _holds_benchmarks(place)):
-        dataset = _name(place)
+        dataset = name_of(place)
         truths = _in_folder(place, dataset)
     elif not dataset:
         raise PolyplabError(f"{folder}: against which masks? Name {_MASK_CHOICES}")
     elif not (truths := _truths(test_set(dataset, root := data_root(place or data)))):
         raise PolyplabError(f"{root}: {dataset} is not there; run `polyplab data fetch`")
-    method = method or _name(folder, besides=dataset)
+    method = method or name_of(folder, besides=dataset)
     return _score_method([(folder, dataset, truths)], method, kind, subset, [])
 
 
@@ -131,12 +129,10 @@ def _score_tree(
         notes += _without_maps(method, [] if only else _sets_in(root), names)
         return _score_method(jobs, method, kind, subset, notes)
 
-    inner = subfolders(tree)
-    if _holds_benchmarks(tree) or not any(subfolders(p) for p in inner):
-        return one_method(tree, name or _name(tree))
-    if name and len(inner) > 1:
-        raise PolyplabError(f"{tree} holds {len(inner)} methods, so one name cannot be given")
-    return Evaluation.concat(one_method(folder, name or folder.name) for folder in inner)
+    found = methods_in(tree, _sets_in(root))
+    if name and len(found) > 1:
+        raise PolyplabError(f"{tree} holds {len(found)} methods, so one name cannot be given")
+    return Evaluation.concat(one_method(folder, name or own) for own, folder in found.items())
 
 
 def _sets_in(root: Path) -> list[str]:
@@ -158,8 +154,7 @@ def _score_method(
     notes: list[str],
 ) -> Evaluation:
     check_kind(kind)
-    above_masks = [folder for *_, truths in jobs for folder in truths[0].mask.absolute().parents]
-    if any((folder / SYNTHETIC_MARKER).is_file() for folder in above_masks):
+    if any(is_phantom(truths[0].mask) for *_, truths in jobs):
         kind = "synthetic"
     joined = Evaluation.concat(
         score_set(folder, truths, method, kind, dataset, subset) for folder, dataset, truths in jobs
@@ -175,15 +170,3 @@ def _in_folder(folder: Path, dataset: str) -> list[Truth]:
 
 def _truths(samples: Sequence[Sample]) -> list[Truth]:
     return [Truth(sample.name, sample.mask, sample.video) for sample in samples]
-
-
-def _name(folder: Path, besides: str = "") -> str:
-    """A folder's name, or its parent's if it is called `masks`, `maps` or after the test set."""
-    folder = _spelled_out(folder)
-    vague = squash(folder.name) in _ROLES or same_set(folder.name, besides)
-    return (vague and folder.parent.name) or folder.name
-
-
-def _spelled_out(folder: Path) -> Path:
-    """An absolute path without `..`. Unlike `resolve`, it keeps the name of a link."""
-    return Path(os.path.normpath(folder.absolute()))

@@ -1,15 +1,31 @@
-"""Other people's folders of maps, as they join a study."""
+"""Folders of maps: which method each belongs to, and where a method keeps a frame's map."""
 
-from collections.abc import Collection, Iterable
+import os
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from polyplab.data.catalog import canonical
-from polyplab.data.pairs import subfolders
+from polyplab.data.names import VIDEO_MARK, match, squash
+from polyplab.data.pairs import Sample, list_images, list_videos, subfolders
 from polyplab.errors import PolyplabError
+
+_ROLES = {"masks", "mask", "maps", "gt", "groundtruth", "labels", "predictions", "preds", "pred"}
 
 
 def same_set(one: str, other: str) -> bool:
     return (canonical(one) or one) == (canonical(other) or other)
+
+
+def spelled_out(folder: Path) -> Path:
+    """An absolute path without `..`. Unlike `resolve`, it keeps the name of a link."""
+    return Path(os.path.normpath(folder.absolute()))
+
+
+def name_of(folder: Path, besides: str = "") -> str:
+    """A folder's name, or its parent's if it is called `masks`, `maps` or after the test set."""
+    folder = spelled_out(folder)
+    vague = squash(folder.name) in _ROLES or same_set(folder.name, besides)
+    return (vague and folder.parent.name) or folder.name
 
 
 def set_folders(method: Path, datasets: Collection[str]) -> dict[str, Path]:
@@ -17,15 +33,34 @@ def set_folders(method: Path, datasets: Collection[str]) -> dict[str, Path]:
     return {d: path for d in datasets for path in subfolders(method) if same_set(path.name, d)}
 
 
+def methods_in(folder: Path, datasets: Collection[str]) -> dict[str, Path]:
+    """The methods of a `<method>/<data set>/` tree by name, or the one whose folder this is."""
+    inner = subfolders(folder)
+    holds_sets = set_folders(folder, datasets) or any(canonical(path.name) for path in inner)
+    if holds_sets or not any(map(subfolders, inner)):
+        return {name_of(folder): folder}
+    return {path.name: path for path in inner}
+
+
 def find_methods(locations: Iterable[str | Path], datasets: Collection[str]) -> dict[str, Path]:
-    """The methods in `<method>/<data set>/` trees, or in single methods' folders, by name."""
+    """`methods_in` several folders. Each method must have maps for one of the data sets."""
     methods: dict[str, Path] = {}
     for location in locations:
-        folder = Path(location).expanduser().resolve()
-        inner = [] if set_folders(folder, datasets) else subfolders(folder)
-        for path in inner or [folder]:
+        for name, path in methods_in(Path(location).expanduser().absolute(), datasets).items():
             if not set_folders(path, datasets):
                 raise PolyplabError(f"{path}: no folder of maps for any of {', '.join(datasets)}")
-            if methods.setdefault(path.name, path) != path:
-                raise PolyplabError(f"{path} and {methods[path.name]} share a name; rename one")
+            if not methods.setdefault(name, path).samefile(path):
+                raise PolyplabError(f"{path} and {methods[name]} share a name; rename one")
     return methods
+
+
+def list_maps(folder: Path, frames: Iterable[str]) -> dict[str, Path]:
+    """The maps in one data set's folder. Subfolders count if the frames come from videos."""
+    return (list_videos if any(VIDEO_MARK in name for name in frames) else list_images)(folder)
+
+
+def find_maps(method: Path, samples: Sequence[Sample]) -> dict[str, Path]:
+    """A method's maps of one whole test set by frame, paired as they are for scoring."""
+    names, dataset = [sample.name for sample in samples], samples[0].dataset
+    folder = set_folders(method, [dataset]).get(dataset)
+    return match(names, list_maps(folder, names)) if folder else {}

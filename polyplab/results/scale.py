@@ -48,7 +48,9 @@ def pool(scores: pd.DataFrame, *, paper: bool = False, common: bool = True) -> p
         copies = scores.assign(dataset=source).duplicated([*METHOD, *FRAME], keep=False)
         scores = scores[~(copies & (scores["dataset"] == "CVC-300"))]
     if scores.empty:
-        raise PolyplabError("these methods share no frame; pass those of one split, or pool none")
+        raise PolyplabError(
+            "these methods share no frame; pass those of one split, or common=False"
+        )
     return in_usual_order(scores, ["kind"])
 
 

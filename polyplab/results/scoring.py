@@ -13,12 +13,12 @@ from tqdm import tqdm
 
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import read_map, read_mask
-from polyplab.data.names import VIDEO_MARK, core, some
-from polyplab.data.pairs import list_images, list_videos, match
+from polyplab.data.names import core, match, some
 from polyplab.errors import PolyplabError
 from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import Evaluation
+from polyplab.results.methods import list_maps
 
 OWN_SPLIT = " (own split)"
 BATCH = 128
@@ -36,8 +36,9 @@ class Truth(NamedTuple):
 def score_set(
     folder: Path, truths: list[Truth], method: str, kind: str, dataset: str, subset: bool
 ) -> Evaluation:
-    files = (list_videos if any(VIDEO_MARK in t.name for t in truths) else list_images)(folder)
-    maps = match([truth.name for truth in truths], files)
+    names = [truth.name for truth in truths]
+    files = list_maps(folder, names)
+    maps = match(names, files)
     _check_coverage(folder, files, truths, maps, subset)
     dataset, expected = _identify(dataset, truths)
     truths = [truth for truth in truths if truth.name in maps]

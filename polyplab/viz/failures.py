@@ -9,11 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polyplab.data.io import read_image, read_map, read_mask
-from polyplab.data.pairs import list_images, match
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.results.failures import FAILURES, TRAITS, failure_table
-from polyplab.results.methods import set_folders
+from polyplab.results.methods import find_maps
 from polyplab.results.tables import HEADINGS
 from polyplab.viz import overlay
 from polyplab.viz.scale import by_method, dodged, with_legend
@@ -79,13 +78,13 @@ def gallery(groups: Mapping[str, pd.DataFrame], maps: Mapping[str, Path], split:
 
 
 def _pictures(row: dict, maps: Mapping[str, Path], split: Split) -> Sequence[np.ndarray]:
-    dataset, name = row["dataset"], row["image"]
+    method, dataset, name = row["method"], row["dataset"], row["image"]
     samples = [sample for sample in split.test.get(dataset, []) if sample.name == name]
-    if not samples or row["method"] not in maps:
-        raise PolyplabError(f"{row['method']}'s map of {name} ({dataset}) is not in this study")
-    files = list_images(set_folders(maps[row["method"]], [dataset])[dataset])
+    files = find_maps(maps[method], split.test[dataset]) if samples and method in maps else {}
+    if name not in files:
+        raise PolyplabError(f"{method}'s map of {name} ({dataset}) is not in this study")
     frame = overlay.for_screen(read_image(samples[0].image), 288)
     mask = overlay.sized_like(read_mask(samples[0].mask), frame)
-    probability = overlay.sized_like(read_map(match([name], files)[name]), frame)
+    probability = overlay.sized_like(read_map(files[name]), frame)
     errors = overlay.paint(frame, probability, mask, "errors")
     return frame, mask * np.uint8(255), probability, errors

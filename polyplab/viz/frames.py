@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from polyplab.data.audit import Audit
 from polyplab.data.cache import Cache
 from polyplab.data.io import fit, read_image, read_map, read_mask
-from polyplab.data.pairs import Sample, list_images, match
+from polyplab.data.pairs import Sample
 from polyplab.data.splits import Split
 from polyplab.inference.findings import OUTLINE
-from polyplab.results.methods import set_folders
+from polyplab.results.methods import find_maps
 from polyplab.training.recipe import Recipe
 from polyplab.viz.style import new_figure, plain
 
@@ -102,16 +102,18 @@ def qualitative(methods: Mapping[str, Path], split: Split, rows: int = 8) -> Fig
     """EFA-Net's Figure 5: test frames beside each method's map, under the true outline."""
     each = max(1, rows // len(split.test))
     samples = [sample for frames in split.test.values() for sample in spread(frames, each)]
+    maps = [
+        {name: find_maps(m, part) for name, part in split.test.items()} for m in methods.values()
+    ]
     figure, axes = new_figure(len(samples), len(methods) + 2, (1.5, 1.4), split.synthetic)
     for row, sample in zip(axes, samples, strict=True):
         image, mask = thumbnails(sample.image, sample.mask)
         draw(row[0], image)
         draw(row[1], mask)
         row[0].set_ylabel(plain(sample.dataset), size=8)
-        for ax, method in zip(row[2:], methods.values(), strict=True):
-            folder = set_folders(method, split.test).get(sample.dataset)
-            if found := folder and match([sample.name], list_images(folder)):
-                draw(ax, fit(read_map(found[sample.name]), SIDE, SIDE), outline=mask)
+        for ax, method in zip(row[2:], maps, strict=True):
+            if path := method[sample.dataset].get(sample.name):
+                draw(ax, fit(read_map(path), SIDE, SIDE), outline=mask)
             else:
                 ax.text(0.5, 0.5, "no map", ha="center", transform=ax.transAxes)
                 ax.set_axis_off()

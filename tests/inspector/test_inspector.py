@@ -159,6 +159,22 @@ def test_layouts_and_maps_of_zeros_and_ones(tmp_path, frame, mask, prediction, s
     assert captions(view)[1].startswith("Dice 1.000")
 
 
+def test_faint_maps_of_predict_are_not_taken_for_masks(tmp_path):
+    write_png(tmp_path / "frames/7.png", GREY)
+    polyplab.predict(tmp_path / "frames", tmp_path / "found")
+    write_png(tmp_path / "found/maps/7.png", box(30, 1))
+    for method in ("found", "found/maps"):
+        view = polyplab.inspect(tmp_path / "frames", methods=tmp_path / method)
+        assert (view.method.value, captions(view)[1][:12]) == ("found", "0.00% marked")
+
+
+def test_one_damaged_map_of_zeros_and_ones_hides_no_other(clinic):
+    write_png(clinic / "labels/f1.png", box(30, 1))
+    (clinic / "labels/f2.png").write_bytes(b"junk")
+    view = polyplab.inspect(clinic / "data", methods=clinic / "labels")
+    assert captions(view)[1].startswith("Dice 1.000")
+
+
 def test_a_map_of_one_set_is_never_shown_on_another(tmp_path):
     for name in ("d/one/images", "d/one/masks", "d/two/images", "d/two/masks", "p/one"):
         write_png(tmp_path / name / "7.png", box(30))

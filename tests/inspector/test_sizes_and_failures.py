@@ -8,6 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyplab.data import benchmarks
+from polyplab.data.io import write_png
+from polyplab.data.pairs import find_pairs
+from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.metrics import score_image
 from polyplab.metrics.contrast import boundary_contrast
@@ -164,3 +167,15 @@ def test_a_method_name_stays_text_in_the_figures(released):
     ):
         assert [text.get_text() for text in figure.legends[0].texts] == [r"_\$\bad\$, reference"]
         assert png(figure).startswith(b"\x89PNG")
+
+
+def test_the_gallery_shows_a_map_from_a_video_folder_and_refuses_a_missing_one(tmp_path):
+    for name in ("ward/images/v/1", "ward/masks/v/1", "ward/images/v/2", "ward/masks/v/2"):
+        write_png(tmp_path / f"{name}.png", np.tri(32, dtype=bool))
+    write_png(tmp_path / "a/ward/v/1.png", np.full((32, 32), 77, np.uint8))
+    split = Split("own", [], [], {"ward": find_pairs(tmp_path / "ward")})
+    rows = pd.DataFrame({"method": "a", "dataset": "ward", "image": ["v__1", "v__2"], "dice": 0.0})
+    figure = failure_plots.gallery({"missed": rows[:1]}, {"a": tmp_path / "a"}, split)
+    assert (figure.axes[6].images[0].get_array() == 77).all()
+    with pytest.raises(PolyplabError, match="a's map of v__2"):
+        failure_plots.gallery({"missed": rows[1:]}, {"a": tmp_path / "a"}, split)
