@@ -17,11 +17,11 @@ def leaderboard(evaluation: Evaluation) -> Table:
     """The best published methods, and those of an evaluation that have all four sets whole."""
     summary = summarise(evaluation.scores).query("n == expected")
     rows = pd.concat([published("best"), summary]).query("dataset in @FOUR")
-    scores = rows.pivot_table(["mdice", "dice"], ["kind", "method"], "dataset", sort=False)
-    frame = scores["mdice"][FOUR].dropna()
+    mdice, dice = _by_set(rows, ["kind", "method"])
+    frame = mdice[FOUR].dropna()
     if set(frame.index.unique("kind")) == {"published"}:
         raise PolyplabError(f"no method was scored on the whole of {', '.join(FOUR)}")
-    frame = frame.assign(mean=frame.mean(axis=1), dice=scores["dice"].mean(axis=1))
+    frame = frame.assign(mean=frame.mean(axis=1), dice=dice.mean(axis=1))
     frame = frame.join(_costs(evaluation)).sort_values(["kind", "mean"])
     headings = {"dice": "mean Dice", "million_parameters": "M parameters", "gmacs": "GMACs"}
     cells = frame.map("{:.3f}".format).assign(
@@ -32,10 +32,15 @@ def leaderboard(evaluation: Evaluation) -> Table:
     return Table(frame.reset_index(), cells, cells.isna(), caption)
 
 
+def _by_set(rows: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
+    """The means of mDice and of Dice, each with a column per data set."""
+    return [rows.pivot_table(name, keys, "dataset", sort=False) for name in ("mdice", "dice")]
+
+
 def _costs(evaluation: Evaluation) -> pd.DataFrame:
     from polyplab.models.probe import cost  # imports torch, which no other table here needs
 
-    rows = published("best").drop_duplicates("method").to_dict("records")
+    rows: list[dict] = published("best").drop_duplicates("method").to_dict("records")
     for record in evaluation.metadata:
         if recipe := record.get("run", {}).get("recipe"):
             size = recipe["test_size"] or recipe["size"]
@@ -46,10 +51,10 @@ def _costs(evaluation: Evaluation) -> pd.DataFrame:
 def trial_table(sweep: Sweep) -> Table:
     """A row per run of `benchmarks/design.py`, with its gain over the mean of the control's."""
     keys = ["row", "seed"]
-    sets = sweep.scores.pivot_table(["mdice", "dice"], keys, "dataset", sort=False)
-    mean = sets["mdice"].mean(axis=1)
+    mdice, dice = _by_set(sweep.scores, keys)
+    mean = mdice.mean(axis=1)
     gain = mean - mean[sweep.control].mean()
-    frame = sets["mdice"].assign(mean=mean, gain=gain, **{"mean Dice": sets["dice"].mean(axis=1)})
+    frame = mdice.assign(mean=mean, gain=gain, **{"mean Dice": dice.mean(axis=1)})
     runs = pd.DataFrame(sweep.runs).set_index(keys)
     cells = frame.map("{:.3f}".format).assign(
         gain=gain.map("{:+.3f}".format),
