@@ -43,7 +43,7 @@ def severity_curves(result: Robustness, remedies: Sequence[str] | None = None) -
     for name in set(remedies) - set(result.remedies):
         raise PolyplabError(f"no remedy {name!r}; choose from {', '.join(result.remedies)}")
     panels = result.curves.groupby("corruption", sort=False)
-    figure, axes = _grid(result, panels.ngroups, 3, (3.2, 3), sharex=True)
+    figure, axes = _grid(result, panels.ngroups, 3, (3.2, 3))
     for ax, (kind, rows) in zip(axes.flat, panels, strict=False):
         x = rows["severity"]
         band = ax.fill_between(x, rows["low"], rows["high"], color="black", alpha=0.1, linewidth=0)
@@ -91,11 +91,11 @@ def remedy_gains(result: Robustness) -> Figure:
 
 
 def _grid(
-    result: Robustness, count: int, columns: int, panel: tuple[float, float], sharex: bool = False
+    result: Robustness, count: int, columns: int, panel: tuple[float, float]
 ) -> tuple[Figure, np.ndarray]:
     synthetic = result.record["kind"] == "synthetic"
     rows = -(-count // columns)
-    figure, axes = new_figure(rows, columns, panel, synthetic, sharex=sharex, sharey=True)
+    figure, axes = new_figure(rows, columns, panel, synthetic, sharex=True, sharey=True)
     for ax in axes.flat[count:]:
         ax.set_axis_off()
     return figure, axes

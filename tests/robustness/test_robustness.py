@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from polyplab.data.io import write_png
 from polyplab.errors import PolyplabError
 from polyplab.inference.remedies import denoise, post_process
 from polyplab.results.robustness import BASELINE, LABELS, SCORES, Robustness, dice
+from polyplab.training.profiles import get_recipe
+from polyplab.training.recipe import Recipe
 from polyplab.viz.robustness import corruptions, remedy_gains, severity_curves
 from polyplab.viz.spoiler import Spoiler
 
@@ -108,6 +111,19 @@ def test_the_pool_counts_cvc_300_once(real_data, runs, tmp_path):
     counts = pd.Series([sample.dataset for sample in samples]).value_counts()
     assert counts[["Kvasir", "CVC-ClinicDB", "CVC-ColonDB"]].tolist() == [100, 62, 380]
     assert "CVC-300" not in counts
+
+
+def test_the_reference_scores_come_from_these_recipes_and_are_those_in_the_docs():
+    reference = Robustness.load()
+    assert reference.record["kind"] == "reference"
+    assert [BASELINE, *reference.remedies] == list(robustness.REMEDIES)
+    assert len(reference.scores) == 542 * (1 + len(CORRUPTIONS) * len(robustness.SEVERITIES))
+    plain = {"augment.colour": 0, "augment.exchange": 0} | robustness.BUDGETS["quick"]
+    for name, changes in robustness.AUGMENTATIONS.items():
+        recipe = Recipe.model_validate(reference.record["runs"][name]["recipe"])
+        assert recipe == get_recipe("efanet", "quick").override(plain | changes)
+    docs = Path(__file__).parents[2] / "docs/robustness.md"
+    assert reference.table().markdown().split("\n\n")[1] in docs.read_text(encoding="utf-8")
 
 
 def known(videos=12):
