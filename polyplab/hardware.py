@@ -46,6 +46,8 @@ def tune(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
+        # With cuDNN's attention, Enhanced U-Net's weights became NaN in bf16 on an H200.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         # By default every large tensor is handed back to the system and faulted in again.
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h

@@ -54,6 +54,12 @@ def _rectangles(views: Tensor) -> Tensor:
     return y.mT & x
 
 
+def _mosaics(views: Tensor) -> Tensor:
+    """Each view at half its size, tiled with the three before it."""
+    a, b, c, d = (F.avg_pool2d(views, 2).roll(shift, 0) for shift in range(4))
+    return torch.cat([torch.cat([a, b], 3), torch.cat([c, d], 3)], 2)
+
+
 def _blanks(views: Tensor) -> Tensor:
     """The views blurred past recognition, a third each faded towards black and towards white."""
     cells = F.adaptive_avg_pool2d(views, 2 ** int(torch.randint(4, ())))
@@ -83,6 +89,7 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     # The chance of each of uneven light, highlights, blur and noise; most are mild
     artefacts: float = Field(default=0, ge=0, le=1)
     mix: float = Field(default=0, ge=0, le=1)  # chance of a rectangle from another view
+    mosaic: float = Field(default=0, ge=0, le=1)  # chance of four views in one: smaller polyps
     # Every benchmark frame has a polyp. These teach a network that most real frames have none.
     close_up: float = Field(default=0, ge=0, le=1)  # chance of a close view, mostly polyp-free
     blank: float = Field(default=0, ge=0, le=1)  # chance of a black, white or blurred-out view
@@ -98,6 +105,8 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if self.close_up:
             theta = torch.where(_chance(self.close_up, theta), _close_views(batch, theta), theta)
         warped = _warp(batch, theta, size)
+        if self.mosaic:
+            warped = torch.where(_chance(self.mosaic, warped), _mosaics(warped), warped)
         images, masks = self._recolour(warped[:, :3]), warped[:, 3:] > 0.5
         if self.mix:  # CutMix (Yun et al. 2019)
             pasted = _rectangles(images) & _chance(self.mix, images)

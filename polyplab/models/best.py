@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from pydantic import FiniteFloat, PositiveFloat
 from torch import Tensor, nn
 
 from polyplab.models.backbone import check_sides, from_timm
@@ -25,6 +26,8 @@ class BestNet(LightDecoder):
         backbone: str = "convnext_tiny.fb_in22k_ft_in1k",
         transformer: str = "vit_small_patch14_dinov2.lvd142m",
         pretrained: bool = False,
+        offset: FiniteFloat = 0,
+        sharpen: PositiveFloat = 1,
     ) -> None:
         stages: Any = from_timm(
             backbone, pretrained, features_only=True, out_indices=(0, 1, 2), drop_path_rate=0.1
@@ -40,7 +43,7 @@ class BestNet(LightDecoder):
         )
         channels = stages.feature_info.channels()
         channels[-1] += tokens.embed_dim
-        super().__init__(channels)
+        super().__init__(channels, offset, sharpen)
         self.backbone, self.transformer = stages, tokens
         self.norms = nn.ModuleList(nn.BatchNorm2d(c, affine=False) for c in channels)
 

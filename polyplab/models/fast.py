@@ -1,5 +1,6 @@
 """polyplab_fast: a real-time network, the light decoder on MobileNetV3."""
 
+from pydantic import FiniteFloat, PositiveFloat
 from torch import Tensor
 
 from polyplab.models.backbone import Backbone
@@ -11,10 +12,14 @@ class FastNet(LightDecoder):
     title = "polyplab_fast"
 
     def __init__(
-        self, backbone: str = "mobilenetv3_large_100.ra_in1k", pretrained: bool = False
+        self,
+        backbone: str = "mobilenetv3_large_100.ra_in1k",
+        pretrained: bool = False,
+        offset: FiniteFloat = 0,
+        sharpen: PositiveFloat = 1,
     ) -> None:
         encoder = Backbone(backbone, pretrained)
-        super().__init__(encoder.channels[1:])
+        super().__init__(encoder.channels[1:], offset, sharpen)
         self.backbone = encoder
 
     def forward(self, images: Tensor) -> Output:

@@ -46,13 +46,14 @@ def fit(
     folder = out / runs.run_name(recipe, data)
     if not (folder / runs.WEIGHTS).exists() or "RANK" in os.environ:
         chosen = hardware.pick_device(device)
-        taught_by = recipe.teacher_recipe()
-        teacher = (
-            fit(taught_by, split, out, device, None, save_every).model() if taught_by else None
-        )
-        with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng([]):
+        gpus = [chosen] if chosen.type == "cuda" else []
+        earlier = {
+            name: fit(first, split, out, device, None, save_every).model()
+            for name, first in recipe.earlier().items()
+        }
+        with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng(gpus):
             if not (folder / runs.WEIGHTS).exists():  # we may have waited for another process
-                trainer = Trainer(recipe, split, chosen, folder, teacher)
+                trainer = Trainer(recipe, split, chosen, folder, **earlier)
                 _resume(trainer, folder / runs.CHECKPOINT)
                 if hardware.is_leader():
                     _describe(trainer, split, data, folder)

@@ -40,8 +40,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     average: float = Field(
         default=0, ge=0, le=1
     )  # last share of the steps, to average weights over
-    # Distillation. The teacher is trained first, on the same frames, and sees every view.
-    teacher: "Recipe | None" = None
+    # These two are trained first, on the same frames.
+    start: "Recipe | None" = None  # fine-tuning: the run whose weights this one begins with
+    teacher: "Recipe | None" = None  # distillation: the run whose network sees every view
     teacher_maps: float = Field(default=0.5, ge=0, le=1)  # its map's share of the target
     teacher_features: float = Field(default=0, ge=0)  # the weight on matching its features
     split: str = "pranet"
@@ -94,13 +95,14 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         defaults = default_options(self.model)
         options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
         fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
-        taught = {"teacher": self.teacher.identity()} if self.teacher else {}
-        return fields | {"options": options} | taught
+        earlier = {name: recipe.identity() for name, recipe in self.earlier().items()}
+        return fields | {"options": options} | earlier
 
-    def teacher_recipe(self) -> "Recipe | None":
-        """The teacher's recipe on this one's split, so that it sees no frame set aside here."""
+    def earlier(self) -> dict[str, "Recipe"]:
+        """`start` and `teacher` on this recipe's split, so that neither sees a frame set aside."""
         split = self.model_dump(include={"split", "split_seed", "validation"})
-        return self.teacher and self.teacher.override(split)
+        recipes = {"start": self.start, "teacher": self.teacher}
+        return {name: recipe.override(split) for name, recipe in recipes.items() if recipe}
 
 
 def side_by_side(recipes: Mapping[str, Recipe]) -> pd.DataFrame:

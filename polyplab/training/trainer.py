@@ -29,7 +29,7 @@ class Trainer:
     """Trains one recipe, alone or as one process of a torchrun group.
 
     Every random draw is seeded from the recipe's seed and the step's number. The state
-    therefore holds no generator, and a resumed run repeats an unbroken one exactly.
+    therefore holds no generator, and on a CPU a resumed run repeats an unbroken one exactly.
     """
 
     def __init__(
@@ -39,6 +39,7 @@ class Trainer:
         device: torch.device,
         scratch: Path | None = None,
         teacher: nn.Module | None = None,
+        start: nn.Module | None = None,
     ) -> None:
         self.recipe, self.device = recipe, device
         self.dtype = hardware.fast_dtype(device) if recipe.precision == "auto" else torch.float32
@@ -47,6 +48,14 @@ class Trainer:
 
         self._seed("weights")
         self.model = create_model(recipe.model, recipe.pretrained, **recipe.options)
+        if start is not None:
+            try:
+                self.model.load_state_dict(start.state_dict())
+            except RuntimeError:
+                raise PolyplabError(
+                    "the recipe's start has other layers than its network; give both the same "
+                    "model and options, or set start=none"
+                ) from None
         self.layout = hardware.place(self.model, device, recipe.size)
         if device.type == "cpu" and self.dtype == torch.bfloat16:
             hardware.avoid_slow_depthwise(self.model)
@@ -59,6 +68,7 @@ class Trainer:
         self.objective = Objective(recipe, self.network, teacher, self.dtype)
         self.full_batch_loss = self.objective.loss  # an epoch's last batch is not worth compiling
         if recipe.compile:
+            torch.compiler.reset()  # it would give up on a sweep's ninth network
             self.full_batch_loss = torch.compile(self.objective.loss, dynamic=False)
         self.optimiser = recipe.optimiser.build(self.model)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)

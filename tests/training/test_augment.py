@@ -99,3 +99,12 @@ def test_artefacts_change_the_frame_and_never_the_mask():
     assert torch.equal(masks, batch[:, 3:])
     spoiled = (images - batch[:, :3]).abs().amax((1, 2, 3)) > 1e-3
     assert 0.3 < spoiled.float().mean() < 0.8  # 1 - 0.8^4 is 0.59
+
+
+def test_a_mosaic_holds_four_views_with_their_masks():
+    batch = torch.zeros(4, 4, 64, 64)
+    batch[0, :, 16:48, 16:48] = 1
+    images, masks = Augment(mosaic=1)(batch, 64, "aaaa")
+    assert torch.equal(masks[:, 0], images[:, 0].round())
+    assert masks.sum((1, 2, 3)).tolist() == [16 * 16] * 4
+    assert len(masks.unique(dim=0)) == 4

@@ -62,6 +62,27 @@ def test_the_teacher_is_trained_once_and_on_the_students_frames(split, tmp_path)
     assert taught.history["loss"].tolist() != alone.history["loss"].tolist()
 
 
+def test_a_second_stage_begins_with_the_first_ones_weights(split, tmp_path):
+    second = fit(PLAIN.override({"start": PLAIN, "optimiser.rate": 1e-12}), split, tmp_path)
+    first = fit(PLAIN, split, tmp_path)
+    for ours, theirs in zip(second.model().parameters(), first.model().parameters(), strict=True):
+        assert torch.allclose(ours, theirs, atol=1e-8)
+    with pytest.raises(PolyplabError, match="start has other layers"):
+        fit(PLAIN.override({"start": PLAIN, "model": "polyplab_fast"}), split, tmp_path)
+
+
+def test_offset_and_sharpening_act_in_prediction_alone():
+    plain, changed = (
+        create_model("polyplab_fast"),
+        create_model("polyplab_fast", offset=1, sharpen=3),
+    )
+    changed.load_state_dict(plain.state_dict())
+    images = torch.randn(2, 3, 64, 64)
+    assert torch.equal(changed(images).logits, plain(images).logits)
+    expected = 3 * (plain.eval()(images).logits - 1)
+    assert torch.allclose(changed.eval()(images).logits, expected, atol=1e-4)
+
+
 def test_matching_features_needs_networks_that_give_them(split, tmp_path):
     with pytest.raises(PolyplabError, match=r"Output\.features"):
         fit(PLAIN.override({"teacher": PLAIN, "teacher_features": 1}), split, tmp_path)

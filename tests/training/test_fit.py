@@ -13,14 +13,16 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from polyplab import hardware
+from polyplab import create_model, hardware
 from polyplab.data import cache
 from polyplab.data.io import write_png
 from polyplab.data.splits import make_split
 from polyplab.errors import PolyplabError
+from polyplab.losses import Loss
 from polyplab.training import fit as fitting
 from polyplab.training.fit import fit
 from polyplab.training.profiles import get_recipe
+from polyplab.training.replay import Replay
 from polyplab.training.runs import CHECKPOINT, RECORD, WEIGHTS, Run
 from polyplab.training.trainer import Trainer
 
@@ -259,19 +261,28 @@ def test_cuda_learns(name, dtype, split, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_replayed_steps_equal_launched_ones(split):
-    """Over two scales, and with a short last batch in each epoch."""
-    changes = "precision=fp32 scales=[64,96] epochs=3 batch=7 optimiser.name=sgd"
-    recipe, cuda = get_recipe("efanet", "demo").override(changes), torch.device("cuda", 0)
-    replayed, launched, idle = (Trainer(recipe, split, cuda) for _ in range(3))
-    launched.replay = None
+def test_replayed_gradients_equal_launched_ones():
+    """Two shapes in turn, each rehearsed, recorded and replayed on new data."""
+    model = create_model("efanet", backbone="resnet10t", width=32).cuda()
+    replay = Replay(model)
+
+    def loss_of(images, masks):
+        return Loss()(model(images), masks)
+
+    def gradients():
+        joined = torch.cat([p.grad.flatten() for p in model.parameters()])
+        model.zero_grad()
+        return joined
+
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        list(replayed.steps()), list(launched.steps())
-    assert len(replayed.replay.recordings) == 4
-    ours, theirs, start = (
-        torch.cat([p.flatten() for p in t.model.parameters()]) for t in (replayed, launched, idle)
-    )
-    assert (ours - theirs).norm() < 0.1 * (theirs - start).norm()
+        for batch, size in [(4, 64), (3, 96)] * 4:
+            images = torch.randn(batch, 3, size, size, device="cuda")
+            masks = (images[:, :1] > 0).float()
+            replay.backward(loss_of, images, masks)
+            replayed = gradients()
+            loss_of(images, masks).backward()
+            assert (replayed - gradients()).norm() < 1e-3 * replayed.norm()
+    assert len(replay.recordings) == 2
 
 
 def test_wide_depthwise_layers_stay_in_fp32_and_compute_the_same():
