@@ -15,44 +15,18 @@ from design_networks import LargeKernelNet, NarrowNet
 from polyp_free import polyp_free_crop
 
 from polyplab import Predictor, Study
-from polyplab.data.augment import Augment
 from polyplab.data.cache import fingerprint
 from polyplab.data.pairs import Sample, find_pairs
 from polyplab.models.registry import MODELS
 from polyplab.results import Evaluation, Sweep
 from polyplab.results.shipped import SWEEPS
 from polyplab.training.experiments import Job, record
-from polyplab.training.optimiser import Optimiser
-from polyplab.training.recipe import Recipe
+from polyplab.training.own_recipes import BEST, FAST
 from polyplab.training.runs import Run, run_name
 from polyplab.training.testing import tested
 
 MODELS.update(large_kernel=LargeKernelNet, narrow=NarrowNet)
 CONTROL = "start"
-BEST = Recipe(
-    model="polyplab_best",
-    pretrained=True,
-    optimiser=Optimiser(
-        name="adamw",
-        rate=2e-4,
-        weight_decay=0.05,
-        schedule="cosine",
-        warmup=0.05,
-        boost=5,
-        transformer=0.25,
-        layer_decay=0.85,
-    ),
-    augment=Augment(
-        flip=True, rotate=180, zoom=0.4, shift=0.1, colour=0.3, close_up=0.12, blank=0.02
-    ),
-    epochs=10,
-    size=288,
-    validation=0.1,
-)
-FAST = BEST.override(
-    "model=polyplab_fast epochs=20 batch=32 optimiser.rate=1e-3 optimiser.boost=2 "
-    "optimiser.transformer=1 optimiser.layer_decay=1"
-)
 CONVNEXT = "options.backbone=convnext_tiny.fb_in22k_ft_in1k"
 STRONG = "augment.exchange=0.4 augment.artefacts=0.3 augment.mix=0.3"
 
@@ -67,11 +41,9 @@ def trials(study: Study) -> dict[str, list[Job]]:
         CONTROL: BEST,
         "ConvNeXt alone": BEST.override(f"model=polyplab_fast {CONVNEXT}"),
         "EFA-Net on ConvNeXt": BEST.override(f"model=efanet {CONVNEXT}"),
-        "EU-Net on ConvNeXt": BEST.override(f"model=eunet options.key_grid=10 {CONVNEXT}"),
         "large kernel": BEST.override("model=large_kernel"),
         "weight averaging": BEST.override("average=0.3"),
         "colour exchange": BEST.override("augment.exchange=0.4"),
-        "artefacts": BEST.override("augment.artefacts=0.3"),
         "CutMix": BEST.override("augment.mix=0.3"),
         "384 pixels": BEST.override("size=384"),
         "no polyp-free views": BEST.override("augment.close_up=0 augment.blank=0"),
@@ -82,7 +54,6 @@ def trials(study: Study) -> dict[str, list[Job]]:
         "strong augmentation": FAST.override(STRONG),
         "teacher's maps": taught,
         "teacher's maps and features": taught.override("teacher_features=4"),
-        "both, strong augmentation": taught.override(f"teacher_features=4 {STRONG}"),
         "30 epochs": FAST.override("epochs=30"),
         "narrow, 30 epochs": FAST.override("model=narrow options.keep=0.6 epochs=30"),
         "pruned after 20 of 30": FAST.override(
