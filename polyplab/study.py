@@ -24,6 +24,7 @@ from polyplab.training.experiments import (
     Experiment,
     Job,
     Seeds,
+    common_experiment,
     common_recipe,
     get_experiment,
     record,
@@ -156,6 +157,11 @@ class Study:
         return Sweep(
             experiment.name, self.kind, experiment.control, pd.concat(scores), records, len(planned)
         )
+
+    def sweep_common(self, networks: Sequence[Network] | str, seeds: Seeds = None) -> Sweep:
+        """`sweep` these networks, or "all" that the papers compare, under the common recipe."""
+        names = _names(networks)
+        return self.sweep("common" if names == ["all"] else common_experiment(names), seeds)
 
     def is_finished(self, recipe: Recipe) -> bool:
         return (self._folder(recipe) / WEIGHTS).exists()

@@ -56,4 +56,4 @@ def decoder_spread(sweep: Sweep, *repeated: Sweep, metric: str = "mdice") -> pd.
         "sd between seeds": seed_spread(alike, *repeated, metric=metric)["sd"],
         "lead over random starts": ours.median() - others.median(),
     }
-    return pd.DataFrame(spread, index=ours.size().index)
+    return pd.DataFrame(spread, index=ours.size().index).dropna(axis=1, how="all")

@@ -54,7 +54,7 @@ def network_table(sweep: Sweep, metric: str = "mdice") -> Table:
         .rename_axis("network")
         .set_index(["kind", "start"], append=True)
         .reorder_levels(["kind", "start", "network"])
-        for left, right in ((costs, frame), (costs.map("{:.1f}".format), cells))
+        for left, right in ((costs, frame), (costs.map("{:.2f}".format), cells))
     )
     notes = [
         _budget(sweep),
@@ -85,8 +85,8 @@ def verdict_table(*sweeps: Sweep) -> Table:
     ).set_index([frame["experiment"], frame["dataset"], frame["claim"]])
     notes = [
         "A claim holds if its interval lies above 0. Otherwise it does not hold if the interval "
-        "lies below the published gain. The rest cannot be told, nor can any claim with one seed "
-        f"or fewer than {FEWEST_VIDEOS} videos. A still counts as a video.",
+        "lies below the published gain. The rest cannot be told, nor can any claim with no "
+        f"repeated run or fewer than {FEWEST_VIDEOS} videos. A still counts as a video.",
         *(f"† Published on {name}." for name in frame.loc[stand_in, "published_on"].unique()),
     ]
     return _table(frame, cells, "The gain that each claim is about, at this budget.", notes)
@@ -109,7 +109,7 @@ def _budget(sweep: Sweep) -> str:
     epochs, size = (each([run[name] for run in sweep.runs]) for name in ("epochs", "size"))
     note = f"{sweep.kind.capitalize()}: {seeds} seed(s) a row, {epochs} epoch(s) at {size} px."
     if len(sweep.runs) < sweep.planned:
-        note += f" Only {len(sweep.runs)} of {sweep.planned} runs have finished."
+        note += f" These are {len(sweep.runs)} of {sweep.planned} planned runs."
     return note
 
 

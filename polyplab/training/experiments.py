@@ -112,6 +112,16 @@ COMPARED = {
     "efanet": "EFA-Net",
 }
 
+
+def common_experiment(networks: Sequence[str | type]) -> Experiment:
+    """These networks under the common recipe, with the last as the control."""
+    if not networks:
+        raise PolyplabError("name at least one network to train under the common recipe")
+    names = [Recipe.model_validate({"model": network}).model for network in networks]
+    rows = {COMPARED.get(name, name): Row(name, {}) for name in names}
+    return Experiment("common", rows, list(rows)[-1], seeds=(0,), common=True)
+
+
 _ALL = PAPER["efanet"].augment  # flip, crop and rotation
 _EFANET = {"demo": _DEMO, "quick": _QUICK | {"size": 192, "epochs": 10}}
 _EUNET = {"demo": _DEMO, "quick": _QUICK | {"size": 160, "epochs": 12, "options.key_grid": 10}}
@@ -175,13 +185,7 @@ _EXPERIMENTS = (
         {"demo": _DEMO | {"epochs": 6}, "quick": _QUICK | {"size": 192, "epochs": 20}},
         seeded=("seed", "split_seed"),
     ),
-    Experiment(
-        "common",
-        {title: Row(network, {}) for network, title in COMPARED.items()},
-        "EFA-Net",
-        seeds=(0,),
-        common=True,
-    ),
+    common_experiment(list(COMPARED)),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}
 

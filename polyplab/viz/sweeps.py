@@ -46,7 +46,7 @@ def effect_intervals(
             grey, diamond = KIND_STYLE["published"]
             (key["published"],) = ax.plot(claimed, y - 0.27, diamond, color=grey, ms=5)
         n, videos = rows[["n", "videos"]].max()
-        ax.set_title(plain(f"{dataset}, {videos} {'stills' if n == videos else 'videos'}"), size=10)
+        ax.set_title(plain(f"{dataset}, {videos} {'frames' if n == videos else 'videos'}"), size=10)
         ax.use_sticky_edges = False
         ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5])
         ax.tick_params(labelsize=9)

@@ -20,7 +20,8 @@ def accuracy_against_cost(
 ) -> Figure:
     """A labelled point for each row's `name`, `kind`, `cost` and `score`.
 
-    Rows with a true `random_start` are hollow. The other arguments label the axes.
+    Rows with a true `random_start` are hollow, and an `sd` is drawn as a bar to either side.
+    The other arguments label the axes.
     """
     if missing := [name for name in ("name", "kind", "cost", "score") if name not in methods]:
         raise PolyplabError(f"the methods have no column {', '.join(missing)}")
@@ -36,9 +37,15 @@ def accuracy_against_cost(
         colour, marker = KIND_STYLE[str(kind)]
         label, fill = (f"{kind}, random start", "white") if random_start else (kind, colour)
         ax.plot(rows["cost"], rows["score"], marker, c=colour, mfc=fill, label=label, zorder=3)
-    ax.set(xscale="log", xlabel=plain(cost), ylabel=plain(score), title=plain(title))
+    if "sd" in methods:
+        ax.errorbar(
+            "cost", "score", "sd", fmt="none", ecolor="#999999", label="± 1 sd", data=methods
+        )
+    if methods["cost"].max() > 5 * methods["cost"].min():
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.set(xlabel=plain(cost), ylabel=plain(score), title=plain(title))
     ax.margins(0.12, 0.15)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.minorticks_off()
     ax.grid(alpha=0.2)

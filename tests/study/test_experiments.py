@@ -107,6 +107,19 @@ def test_published_rows_carry_our_names():
     assert published_rows("eunet-cross-set").loc[("CVC-300", "+ loss + AGCM"), "mdice"] == 0.8313
 
 
+@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "common"])
+def test_the_reference_runs_are_the_experiments_as_defined(name):
+    sweep, experiment = results.reference_sweep(name), EXPERIMENTS[name]
+    defined = {(job.row, job.seed): job.recipe.identity() for job in experiment.jobs("quick")}
+    assert (sweep.rows, sweep.control) == (list(experiment.rows), experiment.control)
+    for run in sweep.runs:
+        assert run["recipe"] == defined[run["row"], run["seed"]]
+    tested = sweep.scores.groupby(["method", "dataset"])["expected"]
+    assert (tested.size() == tested.max()).all()
+    assert sweep.scores["method"].nunique() == len(sweep.runs)
+    assert (results.seed_spread(sweep)["freedom"] >= 2).all()
+
+
 def test_a_sweep_trains_what_is_missing_and_never_lets_an_override_undo_a_row(own_data, tmp_path):
     study = Study("quick", own_data, tmp_path, [Tiny], "epochs=4 optimiser.rate=1")
     with pytest.raises(PolyplabError, match="no run of rates has finished"):
@@ -115,7 +128,7 @@ def test_a_sweep_trains_what_is_missing_and_never_lets_an_override_undo_a_row(ow
     assert (fast.recipe.epochs, fast.recipe.optimiser.rate, fast.recipe.seed) == (4, 0.02, 5)
     study.fit(slow.recipe)
     part = study.sweep(RATES, [5], train=False)
-    assert "Only 1 of 2 runs" in results.sweep_table(part).text()
+    assert "1 of 2 planned runs" in results.sweep_table(part).text()
     sweep = study.sweep(RATES, [5, 6])
     assert len(study.finished()) == 4
     assert sweep.scores.groupby(["row", "seed"]).size().tolist() == [4] * 4
@@ -129,6 +142,8 @@ def test_networks_train_under_the_common_recipe(own_data, tmp_path):
     (run,) = study.train_all("common")
     assert study.label(run).endswith("common recipe)")
     assert not study.is_finished(study.recipe(Tiny))
+    assert study.sweep_common("tiny_networks:Tiny").rows == ["tiny_networks:Tiny"]
+    assert study.finished() == [run]
     assert study.plan("efanet-modules", 2).to_dict("records")[0]["to train"] == 8
     for wrong, message in (
         (lambda: study.train_all("shared"), '"own" or "common"'),
