@@ -1,8 +1,11 @@
 """Running the notebooks in order, through papermill."""
 
+import html
+import re
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,13 @@ import papermill
 import zmq
 from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
+from papermill.clientwrap import PapermillNotebookClient
+from papermill.engines import Engine, papermill_engines
 from traitlets.config import Config
 
 from polyplab.errors import PolyplabError
 from polyplab.files import home
+from polyplab.progress import waiting
 from polyplab.workspace import locate
 
 FIRST = "01_data_preparation.ipynb"
@@ -60,13 +66,15 @@ def reproduce(
         declared = papermill.inspect_notebook(_literal(notebook))
         started = time.monotonic()
         try:
-            papermill.execute_notebook(
-                _literal(notebook),
-                _literal(target / notebook.name),
-                {name: value for name, value in parameters.items() if name in declared and value},
-                progress_bar={"desc": notebook.stem, "leave": False, "disable": None},
-                config=_encrypted(),
-            )
+            with waiting(notebook.stem) as relabel:
+                papermill.execute_notebook(
+                    _literal(notebook),
+                    _literal(target / notebook.name),
+                    {key: value for key, value in parameters.items() if key in declared and value},
+                    engine_name=__name__,
+                    progress_bar=False,
+                    relabel=relabel,
+                )
         except papermill.PapermillExecutionError as error:
             code = error.source.strip().splitlines()[0]
             raise PolyplabError(
@@ -80,6 +88,39 @@ def reproduce(
             ) from None
         print(f"{notebook.name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
     return out
+
+
+class _Client(PapermillNotebookClient):
+    """Says which cell runs, and how far the bars in it are. They are widgets, which none sees."""
+
+    relabel: Callable[[str], None]
+    task = ""
+
+    def execute_cell(self, cell: Any, index: int) -> Any:
+        name = Path(self.nb_man.output_path).stem
+        self.place = f"{name}, cell {index + 1} of {len(self.nb.cells)}"
+        self.relabel(self.place)
+        return super().execute_cell(cell, index)
+
+    def handle_comm_msg(self, outs: Any, msg: dict[str, Any], cell_index: int) -> None:
+        super().handle_comm_msg(outs, msg, cell_index)
+        value = msg["content"]["data"].get("state", {}).get("value")
+        text = " ".join(html.unescape(value).split()) if isinstance(value, str) else ""
+        if left := re.fullmatch(r"(.*): \d+%", text):
+            self.task = left[1]
+        elif right := re.match(r"(\d+/\d+) \[[\d:]+<([\d:?]+)", text):
+            self.relabel(f"{self.place}: {self.task} {right[1]}, {right[2]} left")
+
+
+class _Engine(Engine):
+    @classmethod
+    def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
+        client = _Client(nb_man, kernel_name=kernel_name, config=_encrypted())
+        client.relabel = options["relabel"]
+        client.execute()
+
+
+papermill_engines.register(__name__, _Engine)
 
 
 def _literal(path: Path) -> str:

@@ -1,9 +1,12 @@
 """The command line. Commands parse, call and print; each imports what it needs when it runs."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
+from polyplab import __version__
 from polyplab.cli import data, evaluate, predict, study
 from polyplab.errors import PolyplabError
 
@@ -23,7 +26,24 @@ app.command()(study.notebooks)
 app.add_typer(data.app, name="data")
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"polyplab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may not fit the terminal's code
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="polyplab")
     except (PolyplabError, OSError) as error:

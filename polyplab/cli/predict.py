@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from polyplab.errors import PolyplabError
+from polyplab.progress import waiting
 
 
 def predict(
@@ -18,15 +19,17 @@ def predict(
     device: Annotated[str | None, Option(help="Such as cpu or cuda:1; default: the best.")] = None,
 ) -> None:
     """Find polyps in frames or videos. For research: this is not a medical device."""
-    from polyplab import inference
-    from polyplab.data.names import some
+    with waiting("starting"):
+        from polyplab import inference
+        from polyplab.data.names import some
 
     report = inference.predict(source, out, model, device)
     print(f"{report.with_polyps} of {report.frames} frame(s) have a finding; results are in {out}")
     if report.frames:
         print(f"to step through them in a notebook: polyplab.inspect({str(out.absolute())!r})")
     if report.ignored:
-        print(f"not images or videos: {some(path.name for path in report.ignored)}")
+        names = some(path.name for path in report.ignored)
+        print(f"ignored (not named as images or videos, or earlier results): {names}")
     for error in report.errors:
         print(f"error: {error}", file=sys.stderr)
     if report.errors:
@@ -38,7 +41,8 @@ def export(
     model: Annotated[str, Option(help="Shipped weights or a run folder.")] = "polyplab_fast",
 ) -> None:
     """Write a model as ONNX that takes an RGB image of any size."""
-    from polyplab.inference.export import export as write
+    with waiting("exporting"):
+        from polyplab.inference.export import export as write
 
-    write(target, model)
+        write(target, model)
     print(f"exported: {target}")

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from polyplab.files import home
+from polyplab.progress import waiting
+
 Profile = Annotated[str, Option(help="demo (phantoms, minutes), quick or paper.")]
 Data = Annotated[Path | None, Option(help="The data folder; default: POLYPLAB_DATA, or data/.")]
 Out = Annotated[Path | None, Option(help="The output folder; default: outputs/<profile>.")]
@@ -24,11 +27,12 @@ def train(
     test: Annotated[bool, Option(help="Score the test sets after training.")] = True,
 ) -> None:
     """Train a network, or resume it, and score it."""
-    from polyplab.hardware import is_leader
-    from polyplab.results import summary_table
-    from polyplab.study import Study
+    with waiting("starting"):
+        from polyplab.hardware import is_leader
+        from polyplab.results import summary_table
+        from polyplab.study import Study
 
-    study = Study(profile, data, out, [recipe], changes, device)
+        study = Study(profile, data, out, [recipe], changes, device)
     run = study.train(recipe)
     if is_leader():
         split = study.split()
@@ -53,17 +57,20 @@ def reproduce(
     ] = None,
     subset: Annotated[bool, Option("--subset", help="Allow --maps to lack frames.")] = False,
 ) -> None:
-    """Run all notebooks, and write them with their tables and figures."""
-    from polyplab.reproduce import reproduce as run
+    """Run all notebooks, for their tables and figures."""
+    with waiting("starting"):
+        from polyplab.reproduce import reproduce as run
 
     others = [str(folder.absolute()) for folder in maps or []]
     options = {"overrides": changes, "networks": networks, "other_maps": others, "subset": subset}
     print(f"notebooks, tables and figures: {run(profile, data, out, **options)}")
 
 
-def notebooks(folder: Annotated[Path, Argument()] = Path("notebooks")) -> None:
+def notebooks(folder: Annotated[Path, Argument(help="Where they go.")] = Path("notebooks")) -> None:
     """Copy the notebooks into a folder, for editing."""
     from polyplab.reproduce import copy_notebooks
 
     copy_notebooks(folder)
     print(f"notebooks: {folder}")
+    if folder.resolve() != (home() / "notebooks").resolve():
+        print("`polyplab reproduce` runs your copies only if they lie in ./notebooks")

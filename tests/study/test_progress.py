@@ -1,0 +1,42 @@
+"""What a user at a terminal sees during a long wait."""
+
+import io
+import time
+
+import nbformat
+import pytest
+from test_notebooks import write
+
+from polyplab import progress
+from polyplab.reproduce import FIRST, reproduce
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture(autouse=True)
+def quick_clock(monkeypatch):
+    monkeypatch.setattr(progress, "TICK", 0.02)
+
+
+@pytest.mark.parametrize(("stream", "shown"), [(Terminal, True), (io.StringIO, False)])
+def test_the_clock_runs_on_a_terminal_and_stays_out_of_a_log(monkeypatch, stream, shown):
+    monkeypatch.setattr("sys.stderr", screen := stream())
+    with pytest.raises(KeyError), progress.waiting("first") as relabel:
+        time.sleep(0.4)
+        relabel("second")
+        time.sleep(0.4)
+        raise KeyError
+    assert ("] first" in screen.getvalue(), "] second" in screen.getvalue()) == (shown, shown)
+
+
+def test_reproduce_shows_the_bars_inside_a_cell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stderr", screen := Terminal())
+    loop = "for _ in tqdm(range(3), 'a & b', leave=False): time.sleep(0.4)"
+    write(tmp_path / "notebooks" / FIRST, f"import time\nfrom tqdm.auto import tqdm\n{loop}")
+    executed = nbformat.read(reproduce() / "notebooks" / FIRST, 4)
+    last = len(executed.cells)
+    assert f"01_data_preparation, cell {last} of {last}: a & b 2/3" in screen.getvalue()
