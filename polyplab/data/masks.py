@@ -20,6 +20,12 @@ def luma(colour: np.ndarray) -> tuple[np.ndarray, float]:
     return grey, cv2.norm(colour, cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), cv2.NORM_INF)
 
 
+def is_photograph(thumbnail: np.ndarray) -> bool:
+    """Whether small RGB pixels are coloured and textured, as a frame is even in a wide border."""
+    grey, chroma = luma(thumbnail)
+    return chroma > NOISE and len(_values(grey)) > 2 * NOISE and _flat(grey).mean() < 0.7
+
+
 def binarise(colour: np.ndarray, alpha: np.ndarray | None, lossy: bool) -> np.ndarray:
     """The mask in 8-bit pixels. Raises ValueError, with the reason, where that is ambiguous."""
     if alpha is not None and alpha.min() < alpha.max():

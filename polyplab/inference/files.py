@@ -14,8 +14,9 @@ from polyplab.data.names import IMAGE_SUFFIX, natural
 from polyplab.data.pairs import entries
 from polyplab.errors import PolyplabError
 from polyplab.inference import findings, video
-from polyplab.inference.outputs import Outputs
+from polyplab.inference.outputs import INDEX, Outputs
 from polyplab.inference.predictor import HALF, Predictor
+from polyplab.progress import waiting
 
 ROWS = 500  # of a video's table, kept before they are written
 
@@ -25,7 +26,7 @@ class Report:
     done: int = 0  # files
     frames: int = 0
     with_polyps: int = 0  # frames
-    ignored: list[Path] = field(default_factory=list)  # neither images nor videos
+    ignored: list[Path] = field(default_factory=list)  # other files, and earlier output folders
     errors: list[str] = field(default_factory=list)  # a line for each file that failed
 
 
@@ -42,11 +43,12 @@ def predict(
     sources: list[Path] = []
     for path in _walk(root, ()) if root.is_dir() else [root]:
         wanted = path == root or IMAGE_SUFFIX.search(path.name) or video.is_video(path)
-        (sources if wanted else report.ignored).append(path)
+        (sources if wanted and not path.is_dir() else report.ignored).append(path)
     if not sources:
         raise PolyplabError(f"{source}: no images or videos in this folder")
-    predictor = model if isinstance(model, Predictor) else Predictor(model, device)
-    job = _Job(predictor, Outputs(Path(out).expanduser(), root, sources), report)
+    with waiting("loading the model"):
+        predictor = model if isinstance(model, Predictor) else Predictor(model, device)
+        job = _Job(predictor, Outputs(Path(out).expanduser(), root, sources), report)
     try:
         for path in tqdm(sources, "predicting", leave=False, delay=1, disable=None):
             try:
@@ -60,8 +62,9 @@ def predict(
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Every file. An earlier output folder of `predict` is not entered, but yielded itself."""
     for path in sorted(entries(folder), key=lambda path: natural(path.name)):
-        if not path.is_dir():
+        if not path.is_dir() or (path / INDEX).exists():
             yield path
         elif path.resolve() not in above:  # a link may lead back up
             yield from _walk(path, (*above, folder.resolve()))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,12 +13,18 @@ from polyplab.data.io import MAX_PIXELS
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 
-SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".mts", ".ts"}
+SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".ogv"}
+SUFFIXES |= {".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2t", ".m2ts", ".mxf", ".dv"}
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # a bad file gets one line from us instead
 
 
 def is_video(path: str | Path) -> bool:
     return "." + str(path).rpartition(".")[2].lower() in SUFFIXES
+
+
+def _location(path: Path) -> Any:
+    """As bytes, since OpenCV crashes on a `str` that stands for a name which is not UTF-8."""
+    return os.fsencode(path.absolute())
 
 
 class Video:
@@ -26,7 +33,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
-        self.capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+        self.capture = cv2.VideoCapture(_location(path), cv2.CAP_FFMPEG)
         cv2.utils.logging.setLogLevel(level)
         if not self.capture.isOpened():
             raise PolyplabError(f"{path}: cannot be read as a video")
@@ -60,10 +67,11 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[np.ndarray], None
     """Yield a function that appends an RGB frame to an MP4 file, which appears on success."""
     writer = cv2.VideoWriter()
     with atomic(path) as draft:
+        file = _location(draft)
 
         def write(frame: np.ndarray) -> None:
             codec, size = cv2.VideoWriter.fourcc(*"mp4v"), frame.shape[1::-1]
-            if not (writer.isOpened() or writer.open(str(draft), cv2.CAP_FFMPEG, codec, fps, size)):
+            if not (writer.isOpened() or writer.open(file, cv2.CAP_FFMPEG, codec, fps, size)):
                 raise PolyplabError(f"{path}: cannot be written as MP4 at {size} and {fps:g} fps")
             writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
 

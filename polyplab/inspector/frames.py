@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from polyplab.data.catalog import canonical
-from polyplab.data.io import read_image, read_mask
-from polyplab.data.names import VIDEO_MARK, squash, unmasked
+from polyplab.data.io import fit, read_image, read_mask
+from polyplab.data.masks import is_photograph
+from polyplab.data.names import VIDEO_MARK, core, squash, unmasked
 from polyplab.data.pairs import FRAME_FOLDER, MASK_FOLDER, by_affix
 from polyplab.errors import PolyplabError
 from polyplab.inference.video import is_video
@@ -59,13 +60,15 @@ class Frames:
 
 def split_tree(tree: Tree) -> dict[Place, tuple[Files, Files]]:
     """The frames and the masks of each data set. A folder that has a mask folder is one."""
-    roots = {place[:i] for place in tree for i, part in enumerate(place) if _is_masks(part)}
+    named = {part: files for place, files in tree.items() for part in place if _is_masks(part)}
+    for_masks = {part for part, files in named.items() if not _photographs(files)}
+    roots = {place[:i] for place in tree for i, part in enumerate(place) if part in for_masks}
     sets: dict[Place, tuple[Tree, Tree]] = defaultdict(lambda: ({}, {}))
     for place, files in sorted(tree.items()):
         root = max((r for r in roots if place[: len(r)] == r), key=len, default=())
         first, *rest = place[len(root) :] or ("",)
-        role = _is_masks(first) or (root in roots and _is_frames(first))
-        part, inner = sets[root][_is_masks(first)], tuple(rest) if role else place[len(root) :]
+        role = first in for_masks or (root in roots and _is_frames(first))
+        part, inner = sets[root][first in for_masks], tuple(rest) if role else place[len(root) :]
         part[place[len(root) :] if inner in part else inner] = files
     pairs = {root: (flat(frames), flat(masks)) for root, (frames, masks) in sorted(sets.items())}
     return {root: (f, m) if m else _by_affix(f) for root, (f, m) in pairs.items() if f}
@@ -73,6 +76,14 @@ def split_tree(tree: Tree) -> dict[Place, tuple[Files, Files]]:
 
 def _is_masks(folder: str) -> bool:
     return bool(MASK_FOLDER.fullmatch(squash(folder)))
+
+
+def _photographs(files: Files) -> bool:
+    """Whether the first of some files that are named like masks is a frame after all."""
+    try:
+        return is_photograph(fit(read_image(min(files.values())), 256, 256))
+    except PolyplabError:
+        return False
 
 
 def _is_frames(folder: str) -> bool:
@@ -84,4 +95,8 @@ def _by_affix(files: Files) -> tuple[Files, Files]:
     if all(unmasked(shape) == shape for shape in shapes(files)):
         return files, {}
     frames, masks = by_affix(files)
-    return (frames, masks) if frames else (files, {})
+    if not frames or _photographs(masks):
+        return files, {}
+    taken = set(map(core, frames))
+    alone = {name: masks.pop(name) for name in list(masks) if core(name) not in taken}
+    return frames | alone, masks

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import font_manager, rcParams
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -62,7 +63,17 @@ def colour_key(figure: Figure, key: Mapping[str, str]) -> Figure:
 
 
 def plain(text: str) -> str:
-    """A user's text, so that matplotlib does not read it as mathematics."""
+    """A user's text, so that matplotlib does not read it as mathematics.
+
+    A letter that no font in `rcParams["font.family"]` has is written as its code, not as a box.
+    """
+    if not text.isascii():
+        families = (font_manager.FontProperties(family=[f]) for f in rcParams["font.family"])
+        fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
+        lacking = {c for c in text if not any(font.get_char_index(ord(c)) for font in fonts)}
+        text = text.translate(
+            {ord(c): c.encode("ascii", "backslashreplace").decode() for c in lacking}
+        )
     return text.replace("$", r"\$")
 
 

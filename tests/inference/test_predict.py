@@ -1,5 +1,6 @@
 """Prediction on files, with a network that marks whatever is red."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -165,3 +166,40 @@ def test_a_name_that_is_not_utf8(red, tmp_path):
         write_png(tmp_path / "in" / name, frame())
     assert predict(tmp_path / "in", tmp_path / "out", red).done == 2
     assert list(pd.read_csv(tmp_path / "out/polyps.csv")["area"]) == [160, 160]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_names_in_a_legacy_encoding_get_through_the_command(tmp_path):
+    source, out = tmp_path / "in\udce9", tmp_path / "out\udce9"
+    write_png(source / "M\udcfcller.png", frame())
+    write_video(tmp_path / "clip.avi", 3)
+    (tmp_path / "clip.avi").rename(source / "J\udcf6rg.avi")
+    (source / "\udce4结.txt").touch()
+    command = [sys.executable, "-m", "polyplab", "predict", source, "--out", out]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii:strict"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert "of 4 frame(s)" in done.stdout and r"\u7ed3.txt" in done.stdout
+    assert len(list(Video(out / "overlays/J\udcf6rg.mp4"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [("m2ts", "mp4v"), ("flv", "FLV1"), ("vob", "MPG2"), ("asf", "WMV2"), ("3gp", "mp4v")],
+)
+def test_the_containers_of_recorders_are_videos(red, tmp_path, suffix, codec):
+    (tmp_path / "in").mkdir()
+    path = tmp_path / "in" / f"clip.{suffix}"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), 25, (64, 64))
+    for number in range(20):
+        writer.write(frame(number))
+    writer.release()
+    report = predict(tmp_path / "in", tmp_path / "out", red)
+    assert (report.frames, report.errors, report.ignored) == (20, [], [])
+
+
+def test_earlier_results_among_the_frames_are_not_predicted_on(red, tmp_path):
+    write_png(tmp_path / "all/day/a.png", frame())
+    predict(tmp_path / "all/day", tmp_path / "all/found.png", red)
+    report = predict(tmp_path / "all", tmp_path / "out", red)
+    assert (report.frames, report.ignored) == (1, [tmp_path / "all/found.png"])

@@ -203,7 +203,7 @@ def test_opening_reads_two_frames_however_many_there_are(clinic, monkeypatch):
     view = polyplab.inspect(clinic / "data", methods=clinic / "a")
     chosen(view, threshold=0.3, view="errors")
     view.session._pool.shutdown()
-    assert (len(view.selection.names), len(read)) == (304, 2)  # the first, and the next ahead
+    assert (len(view.selection.names), len(read)) == (304, 3)  # one mask, and two frames
 
 
 def test_a_slow_sort_leaves_the_controls_alive_and_yields_to_a_newer_choice(view, monkeypatch):
@@ -286,3 +286,31 @@ def test_stored_maps_open_without_torch(clinic):
     code = "import sys, polyplab; polyplab.inspect('data', methods='a'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=clinic, text=True).split()
     assert "ipywidgets" in loaded and "torch" not in loaded
+
+
+@pytest.mark.parametrize("border", [0, 100])
+@pytest.mark.parametrize("name", ["P1", "1 label", "seg_1", "GT/1", "Annotations/day/1"])
+def test_a_frame_that_is_named_like_a_mask_stays_a_frame(tmp_path, name, border):
+    for seed, stem in enumerate(["1", name]):
+        wide = np.pad(phantom(seed, polyps=1)[0], [(0, 0), (border, border), (0, 0)])
+        write_png(tmp_path / f"{stem}.png", wide)
+    (found,) = polyplab.inspect(tmp_path).session.sets.values()
+    assert (len(found.names), found.masks.files) == (2, {})
+
+
+def test_a_coloured_mask_stays_a_mask_and_hides_no_frame(tmp_path):
+    image, mask = phantom(1, polyps=1)[:2]
+    for stem in ("1", "p2"):
+        write_png(tmp_path / f"{stem}.png", image)
+    cv2.imwrite(str(tmp_path / "1_mask.jpg"), (mask[..., None] > 0) * np.uint8([0, 0, 255]))
+    (found,) = polyplab.inspect(tmp_path).session.sets.values()
+    assert (found.names, list(found.masks.files)) == (["1", "p2"], ["1_mask"])
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+@pytest.mark.parametrize(("name", "shown"), [("Jörg", "Jörg"), ("息肉", r"\u606f\u8089")])
+def test_a_saved_view_shows_any_name(tmp_path, name, shown):
+    write_png(tmp_path / f"in/{name}.png", GREY)
+    view = polyplab.inspect(tmp_path / "in", out=tmp_path / "out")
+    assert view.save().exists()
+    assert shown in view.figure().axes[0].get_title()
