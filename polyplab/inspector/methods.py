@@ -16,7 +16,7 @@ from polyplab.inference.outputs import INDEX
 from polyplab.inference.predictor import Predictor, find_run
 from polyplab.inspector.frames import Frames, split_tree
 from polyplab.inspector.listing import Files, Lookup, flat, walk
-from polyplab.results.methods import same_set
+from polyplab.results.methods import maps_folder, same_set, set_folders
 
 if TYPE_CHECKING:
     from torch import nn
@@ -34,6 +34,9 @@ class Maps:
     @cached_property
     def lookups(self) -> dict[str, Lookup]:
         tree = walk(str(self.folder))
+        for path in set_folders(self.folder, [n.rpartition("/")[2] for n in self.sets]).values():
+            if (inner := maps_folder(path)) != path:  # `walk` does not enter what `predict` wrote
+                tree |= {(path.name, *place): files for place, files in walk(str(inner)).items()}
         mirrored = {"/".join(root): pair[0] for root, pair in split_tree(tree).items()}
         found = {}
         for dataset, frames in self.sets.items():

@@ -11,7 +11,7 @@ from polyplab.data.pairs import Sample, find_masks, holds_masks, list_images, su
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation, check_kind
-from polyplab.results.methods import methods_in, name_of, same_set, spelled_out
+from polyplab.results.methods import maps_folder, methods_in, name_of, same_set, spelled_out
 from polyplab.results.scoring import Truth, score_set
 
 Location = str | Path
@@ -60,10 +60,8 @@ def evaluate(
     `masks` is a folder of masks (for a folder of maps), the data folder, or the name of one test
     set in it. The data folder defaults to `data` and then to POLYPLAB_DATA.
     """
-    folder = Path(predictions).expanduser()
+    folder = maps_folder(Path(predictions).expanduser())
     place, dataset = _place_or_name(masks)
-    if (folder / "inputs.json").is_file() and (folder / "maps").is_dir():  # written by `predict`
-        folder /= "maps"
     if _is_tree(folder) and not (place and _holds_videos(place)):
         return _score_tree(folder, data_root(place or data), dataset, method, kind, subset)
     dataset = dataset or canonical(spelled_out(folder).name)

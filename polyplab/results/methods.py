@@ -54,9 +54,16 @@ def find_methods(locations: Iterable[str | Path], datasets: Collection[str]) -> 
     return methods
 
 
+def maps_folder(folder: Path) -> Path:
+    """The output folder of `predict` stands for its `maps/`."""
+    predicted = (folder / "inputs.json").is_file() and (folder / "maps").is_dir()
+    return folder / "maps" if predicted else folder
+
+
 def list_maps(folder: Path, frames: Iterable[str]) -> dict[str, Path]:
     """The maps in one data set's folder. Subfolders count if the frames come from videos."""
-    return (list_videos if any(VIDEO_MARK in name for name in frames) else list_images)(folder)
+    videos = any(VIDEO_MARK in name for name in frames)
+    return (list_videos if videos else list_images)(maps_folder(folder))
 
 
 def find_maps(method: Path, samples: Sequence[Sample]) -> dict[str, Path]:

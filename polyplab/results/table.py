@@ -13,6 +13,9 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}  # a row must not start with [ or *
 )
+_SHRINK = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox
+\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+\usebox0"""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +45,9 @@ class Table:
         return "\n\n".join([_markdown(self.caption), body, *map(_markdown, self._notes("Bold"))])
 
     def latex(self) -> str:
-        """A `table` environment. It needs the booktabs package."""
+        """A `table` environment. It needs booktabs, and with graphicx shrinks to fit the line."""
         cells = self._marked(_latex, r"\textbf{{{}}}")
-        return cells.style.to_latex(
+        text = cells.style.to_latex(
             column_format="l" * cells.index.nlevels + "r" * cells.shape[1],
             caption=_latex(" ".join([self.caption, *self._notes("Bold")])),
             position_float="centering",
@@ -53,6 +56,12 @@ class Table:
             multirow_align="naive",
             multicol_align="c",
         )
+        text = re.sub(r"(?m)^\\cline\{1-.*\n", r"\\midrule\n", text)
+        text = text.replace("\\midrule\n\\bottomrule", r"\bottomrule")
+        text = text.replace(
+            r"\begin{tabular}", r"\setlength{\tabcolsep}{4pt}" "\n" r"\sbox0{\begin{tabular}"
+        )
+        return text.replace(r"\end{tabular}", r"\end{tabular}}" + "\n" + _SHRINK)
 
     def html(self) -> str:
         body = self._marked(html.escape, "<b>{}</b>").to_html(escape=False, border=0)
@@ -76,7 +85,7 @@ class Table:
 
 
 def _latex(text: str) -> str:
-    return text.translate(_LATEX)
+    return re.sub(r'"([^"]*)"', r"``\1''", text.translate(_LATEX))
 
 
 def _markdown(text: str) -> str:

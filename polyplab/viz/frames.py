@@ -44,7 +44,8 @@ def thumbnails(image: Path, mask: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
     """Evenly spaced samples: a choice that no score had a say in."""
-    return [samples[i] for i in np.unique(np.linspace(0, len(samples) - 1, count).astype(int))]
+    middles = (np.arange(count) + 0.5) * len(samples) / count  # a video's ends are not typical
+    return [samples[i] for i in np.unique(middles.astype(int))]
 
 
 def gallery(split: Split, count: int = 6) -> Figure:

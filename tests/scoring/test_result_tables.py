@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 
@@ -120,3 +123,18 @@ def test_curves_have_a_panel_per_data_set_and_name_subsets_and_beta():
     mdice = SCORES.query("dataset == 'Kvasir' and method == @SU")["mdice"].mean()
     assert np.mean(figure.axes[0].lines[0].get_ydata()) == pytest.approx(mdice, abs=1e-4)
     assert "0.3" in f_measure(one, beta2=0.3).axes[0].get_ylabel()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
+def test_latex_compiles_and_with_graphicx_fits_the_page(tmp_path, packages):
+    odd = SCORES.assign(method=SCORES["method"] + r' "a_b" 5% \end{tabular}')
+    tables = [summary_table(odd), summary_table(SCORES, list(DETECTION)), dice_table(SCORES)]
+    body = "".join(t.latex() for t in [*tables, *(paper_table(n, SCORES) for n in PAPER_TABLES)])
+    assert '"' not in body and "\\midrule\n\\bottomrule" not in body
+    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    (tmp_path / "paper.tex").write_text(start + body + r"\end{document}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout
+    assert (b"Overfull \\hbox" in done.stdout) == ("graphicx" not in packages)

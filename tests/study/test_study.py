@@ -11,7 +11,7 @@ import pytest
 from tiny_networks import Tiny
 from torch import nn
 
-from polyplab import PolyplabError, Study
+from polyplab import PolyplabError, Study, inspect, predict
 from polyplab.data.io import read_map
 from polyplab.data.splits import make_split
 from polyplab.inference import Predictor
@@ -159,3 +159,22 @@ def test_a_test_folder_is_never_ignored(own_data, tmp_path):
     (data / "Test set").rename(data / "test 2")
     with pytest.raises(PolyplabError, match="test 2 would go unused"):
         make_split("pranet", data)
+
+
+def test_the_command_tells_its_version():
+    assert re.fullmatch(r"polyplab \d+\.\d+\S*\n", polyplab("--version").stdout)
+
+
+@pytest.mark.parametrize(("total", "chosen"), [(380, [95, 285]), (2, [0, 1]), (1, [0])])
+def test_example_frames_come_from_the_middles_of_equal_parts(total, chosen):
+    assert frames.spread(range(total), 2) == chosen
+
+
+def test_the_output_of_predict_serves_as_a_test_sets_maps_everywhere(study, own_data, tmp_path):
+    predict(own_data / "test/images", tmp_path / "Shipped/clinic")
+    both, folders = study.compare([study.train(Tiny)], tmp_path)
+    assert len(both.scores.query("method == 'Shipped'")) == 4
+    assert not any(ax.texts for ax in frames.qualitative(folders, study.split()).axes)
+    view = inspect(study, methods=tmp_path)
+    assert [panel.title for panel in view.panels][-1] == "Shipped"
+    assert view.panels[-1].caption.startswith("Dice")
