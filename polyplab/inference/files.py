@@ -50,7 +50,7 @@ def predict(
         predictor = model if isinstance(model, Predictor) else Predictor(model, device)
         job = _Job(predictor, Outputs(Path(out).expanduser(), root, sources), report)
     try:
-        for path in tqdm(sources, "predicting", leave=False, delay=1, disable=None):
+        for path in tqdm(sources, "predicting", leave=False, disable=None):
             try:
                 (job.video if video.is_video(path) else job.image)(path)
                 report.done += 1
