@@ -29,3 +29,24 @@ FAST = BEST.override(
     "model=polyplab_fast epochs=20 batch=32 optimiser.rate=1e-3 optimiser.boost=2 "
     "optimiser.transformer=1 optimiser.layer_decay=1"
 )
+
+_GENTLE = (  # a second stage: easier views, and mosaics of them, which show small polyps
+    "average=0 optimiser.boost=3 augment.mosaic=0.35 augment.zoom=0.25 augment.colour=0.2 "
+    "augment.exchange=0.2 augment.artefacts=0 options.sharpen=3"
+)
+_BEST = BEST.override(
+    "validation=0 size=384 epochs=20 average=0.3 "
+    "augment.exchange=0.4 optimiser.rate=1.2e-4 optimiser.boost=8"
+)
+_FAST = FAST.override(
+    "validation=0 size=352 epochs=130 average=0.25 "
+    "augment.exchange=0.3 augment.close_up=0.28 augment.artefacts=0.1"
+)
+OWN_RECIPES = {
+    "polyplab_best": _BEST.override({"start": _BEST}).override(
+        f"{_GENTLE} epochs=2 batch=8 optimiser.rate=3e-5 augment.close_up=0.2 options.offset=1"
+    ),
+    "polyplab_fast": _FAST.override({"start": _FAST}).override(
+        f"{_GENTLE} epochs=14 batch=16 optimiser.rate=2e-4 augment.close_up=0.22 options.offset=1"
+    ),
+}

@@ -12,9 +12,12 @@ from polyplab.models.registry import (
 )
 from polyplab.training.baseline_recipes import RECIPES, SHORT_CHANGES
 from polyplab.training.optimiser import Optimiser
+from polyplab.training.own_recipes import BEST, OWN_RECIPES
 from polyplab.training.recipe import Recipe, flatten
 
-PAPER = RECIPES | {
+PAPER = {
+    **RECIPES,
+    **OWN_RECIPES,
     "efanet": Recipe(  # section 4.1.3
         model="efanet",
         pretrained=True,
@@ -65,6 +68,10 @@ SHORT: dict[str, dict[str, Any]] = {
 CHANGES: dict[tuple[str, str], dict[str, Any]] = SHORT_CHANGES | {
     ("demo", "efanet"): {"options.backbone": "resnet10t", "options.width": 32},
     ("demo", "eunet"): {"options.backbone": "resnet10t", "options.key_grid": 6},
+    ("demo", "polyplab_best"): {
+        "options.backbone": "convnext_atto",
+        "options.transformer": "test_vit",
+    },
     ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
     ("quick", "eunet"): {  # it fits more slowly, so it gets more, smaller and easier views
         "options.key_grid": 10,
@@ -72,6 +79,12 @@ CHANGES: dict[tuple[str, str], dict[str, Any]] = SHORT_CHANGES | {
         "augment": {"zoom": 0.25, "colour": 0.2, "exchange": 0.15},
         "epochs": 18,
         "size": 160,
+    },
+    ("quick", "polyplab_best"): {
+        "optimiser": BEST.optimiser,
+        "augment.close_up": 0.12,
+        "augment.blank": 0.02,
+        "epochs": 6,
     },
     ("quick", "polyplab_fast"): {
         "optimiser.rate": 6e-4,

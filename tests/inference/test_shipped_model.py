@@ -17,6 +17,8 @@ from polyplab.inference.predictor import SHIPPED
 from polyplab.metrics import dice_scores
 from polyplab.models.probe import cost
 from polyplab.results import reference
+from polyplab.training.profiles import get_recipe
+from polyplab.training.recipe import Recipe
 from polyplab.training.runs import Run
 
 
@@ -29,6 +31,12 @@ def predictor():
 def exported(tmp_path_factory):
     export(path := tmp_path_factory.mktemp("onnx") / "fast.onnx")
     return path
+
+
+@pytest.mark.parametrize("name", ["polyplab_best", "polyplab_fast"])
+def test_the_reference_scores_come_from_the_paper_recipe(name):
+    (record,) = reference(f"{name}-paper").metadata
+    assert Recipe.model_validate(record["run"]["recipe"]) == get_recipe(name, "paper")
 
 
 def test_it_is_small(predictor):
@@ -68,7 +76,7 @@ def test_export_holds_no_paths_and_replaces_no_file(exported):
 
 
 def test_the_shipped_weights_give_the_reference_scores(predictor, real_data):
-    scores = reference("polyplab_fast-quick").scores.query("dataset == 'Kvasir'").set_index("image")
+    scores = reference("polyplab_fast-paper").scores.query("dataset == 'Kvasir'").set_index("image")
     for sample in frames_of("Kvasir", real_data)[:20]:
         dice = dice_scores(predictor(read_image(sample.image)), read_mask(sample.mask))["dice"]
         assert dice == pytest.approx(scores.loc[sample.name, "dice"], abs=0.005)
