@@ -32,3 +32,4 @@ notebooks: setup
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False
 	$(BIN)/python .ci/drop_progress_bars.py notebooks/*.ipynb
 	cp outputs/demo/figures/*reference* figures/
+	$(BIN)/python tests/screenshot.py

@@ -122,11 +122,11 @@ def test_the_example_in_the_docs_runs_through_every_notebook(own_data, tmp_path)
     shutil.copytree(own_data, tmp_path / "my_data")
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert b"MyNet (quick" in run.stdout, run.stderr
-    (command,) = re.findall(r"^polyplab (reproduce .*)", page, re.M)
+    (command,) = re.findall(r"^polyplab (reproduce .* my_data .*)", page, re.M)
     done = polyplab(*command.split(), cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     out = tmp_path / "outputs/quick"
-    assert len(list(out.glob("runs/*"))) == 1
+    assert len(list(out.glob("runs/*"))) == 1 + 4  # chapter 09 varies the augmentation
     assert "MyNet (quick" in (out / "tables/05_summary.tex").read_text()
     assert len(list(out.glob("notebooks/*.ipynb"))) == len(list(ROOT.glob("notebooks/*.ipynb")))
     assert (out / "figures/05_qualitative.pdf").stat().st_size
