@@ -30,23 +30,19 @@ FAST = BEST.override(
     "optimiser.transformer=1 optimiser.layer_decay=1"
 )
 
-_GENTLE = (  # a second stage: easier views, and mosaics of them, which show small polyps
-    "average=0 optimiser.boost=3 augment.mosaic=0.35 augment.zoom=0.25 augment.colour=0.2 "
-    "augment.exchange=0.2 augment.artefacts=0 options.sharpen=3"
-)
-_BEST = BEST.override(
-    "validation=0 size=384 epochs=20 average=0.3 "
-    "augment.exchange=0.4 optimiser.rate=1.2e-4 optimiser.boost=8"
-)
-_FAST = FAST.override(
+_FIRST_STAGE = FAST.override(
     "validation=0 size=352 epochs=130 average=0.25 "
     "augment.exchange=0.3 augment.close_up=0.28 augment.artefacts=0.1"
 )
 OWN_RECIPES = {
-    "polyplab_best": _BEST.override({"start": _BEST}).override(
-        f"{_GENTLE} epochs=2 batch=8 optimiser.rate=3e-5 augment.close_up=0.2 options.offset=1"
+    "polyplab_best": BEST.override(
+        "validation=0 size=384 epochs=20 average=0.3 augment.exchange=0.4 "
+        "optimiser.rate=1.2e-4 optimiser.boost=8 options.offset=1.5 options.sharpen=3"
     ),
-    "polyplab_fast": _FAST.override({"start": _FAST}).override(
-        f"{_GENTLE} epochs=14 batch=16 optimiser.rate=2e-4 augment.close_up=0.22 options.offset=1"
+    # Its second stage has easier views, and mosaics of them, which show small polyps.
+    "polyplab_fast": _FIRST_STAGE.override({"start": _FIRST_STAGE}).override(
+        "epochs=14 batch=16 average=0 optimiser.rate=2e-4 optimiser.boost=3 "
+        "augment.mosaic=0.35 augment.zoom=0.25 augment.colour=0.2 augment.exchange=0.2 "
+        "augment.artefacts=0 augment.close_up=0.22 options.offset=1 options.sharpen=3"
     ),
 }
