@@ -83,9 +83,7 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     # (height, width) by data set, "*" for the others: resize to this, then crop the input size
     canvas: dict[str, tuple[PositiveInt, PositiveInt]] = {}
     colour: float = Field(default=0, ge=0, le=0.6)  # brightness, contrast, saturation and tint
-    exchange: float = Field(
-        default=0, ge=0, le=1
-    )  # chance of taking another image's colour statistics
+    exchange: float = Field(default=0, ge=0, le=1)  # chance of another image's colour statistics
     # The chance of each of uneven light, highlights, blur and noise; most are mild
     artefacts: float = Field(default=0, ge=0, le=1)
     mix: float = Field(default=0, ge=0, le=1)  # chance of a rectangle from another view

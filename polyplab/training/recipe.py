@@ -37,9 +37,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     size: Size = 352
     scales: tuple[Size, ...] = ()  # multi-scale: one optimiser step at each size, per batch
     test_size: Size | None = None  # default: size
-    average: float = Field(
-        default=0, ge=0, le=1
-    )  # last share of the steps, to average weights over
+    average: float = Field(default=0, ge=0, le=1)  # end on the mean weights of this last share
     # These two are trained first, on the same frames.
     start: "Recipe | None" = None  # fine-tuning: the run whose weights this one begins with
     teacher: "Recipe | None" = None  # distillation: the run whose network sees every view
