@@ -15,14 +15,13 @@ from design_networks import LargeKernelNet, NarrowNet
 from polyp_free import polyp_free_crop
 
 from polyplab import Predictor, Study
-from polyplab.data.cache import fingerprint
 from polyplab.data.pairs import Sample, find_pairs
 from polyplab.models.registry import MODELS
 from polyplab.results import Evaluation, Sweep
 from polyplab.results.shipped import SWEEPS
 from polyplab.training.experiments import Job, record
 from polyplab.training.own_recipes import BEST, FAST
-from polyplab.training.runs import Run, run_name
+from polyplab.training.runs import Run
 from polyplab.training.testing import tested
 
 MODELS.update(large_kernel=LargeKernelNet, narrow=NarrowNet)
@@ -33,8 +32,7 @@ STRONG = "augment.exchange=0.4 augment.artefacts=0.3 augment.mix=0.3"
 
 def trials(study: Study) -> dict[str, list[Job]]:
     """Each start has a second seed, which shows how large a difference chance alone makes."""
-    split = study.split(FAST)
-    trained = run_name(FAST, fingerprint(split.train, split.val))
+    trained = study.folder(FAST).name
     NarrowNet.runs = study.out / "runs"
     taught = FAST.model_copy(update={"teacher": BEST})
     best = {

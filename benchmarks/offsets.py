@@ -1,6 +1,6 @@
 """Dice of finished runs at several logit offsets, without a test set. Needs POLYPLAB_DATA.
 
-python benchmarks/offsets.py RUN [RUN ...] [--size SIDE]
+python benchmarks/offsets.py RUN [RUN ...]
 
 NeoPolyp-val shows how a network travels. Training frames keep the choice from fitting that one
 hospital's way of drawing masks.
@@ -33,7 +33,6 @@ def dice_by_offset(predictor: Predictor, samples: list[Sample]) -> np.ndarray:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Run.open)
-    parser.add_argument("--size", type=int)
     options = parser.parse_args()
     sets = {
         "NeoPolyp-val": find_pairs(data_root() / "NeoPolyp-val"),
@@ -42,6 +41,6 @@ if __name__ == "__main__":
     for run in options.runs:
         model = run.model()
         model.offset, model.sharpen = 0, 1
-        predictor = Predictor.of(model, options.size or run.recipe.input_size)
+        predictor = Predictor.of(model, run.recipe.input_size)
         table = pd.DataFrame({k: dice_by_offset(predictor, v) for k, v in sets.items()}, OFFSETS)
         print(run, table.assign(mean=table.mean(axis=1)).T.round(4), sep="\n", flush=True)

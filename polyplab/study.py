@@ -164,7 +164,7 @@ class Study:
         return self.sweep("common" if names == ["all"] else common_experiment(names), seeds)
 
     def is_finished(self, recipe: Recipe) -> bool:
-        return (self._folder(recipe) / WEIGHTS).exists()
+        return (self.folder(recipe) / WEIGHTS).exists()
 
     def within_sets(self) -> tuple[str, ...]:
         """The splits of Enhanced U-Net's within-set protocol, if the data is the benchmark."""
@@ -200,11 +200,12 @@ class Study:
 
     def _is_current(self, run: Run) -> bool:
         try:
-            return run.folder == self._folder(run.recipe)
+            return run.folder == self.folder(run.recipe)
         except PolyplabError:  # its data or its network is not at hand
             return False
 
-    def _folder(self, recipe: Recipe) -> Path:
+    def folder(self, recipe: Recipe) -> Path:
+        """Where a recipe's run is, or will be."""
         split = self.split(recipe)
         return self.out / "runs" / run_name(recipe, fingerprint(split.train, split.val))
 
