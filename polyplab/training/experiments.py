@@ -74,7 +74,7 @@ _DEMO = {"validation": 0, "size": 64, "epochs": 2}
 _QUICK = {"validation": 0, "batch": 16, "optimiser.boost": 3}
 _COMMON = {
     "demo": _DEMO,
-    "quick": _QUICK | {"size": 224, "epochs": 12},
+    "quick": _QUICK | {"size": 96, "epochs": 4},
     "paper": _QUICK | {"size": 352, "epochs": 100},
 }
 _VGG = ("fcn8s", "segnet")  # their decoders are built around VGG's own layers
