@@ -85,3 +85,13 @@ def test_nbval_notices_a_broken_metric(tmp_path):
     assert "1 failed" in done.stdout
     assert "Cell outputs differ" in done.stdout
     assert "score_image(p, mask)" in done.stdout
+
+
+def test_nbval_hears_the_end_of_a_cell_that_floods_it_with_progress(tmp_path):
+    flood = "import ipywidgets\nbar = ipywidgets.IntText()\nfor bar.value in range(15_000): pass"
+    write(tmp_path / "flood.ipynb", flood)
+    shutil.copy(ROOT / "notebooks/conftest.py", tmp_path)
+    command = [sys.executable, "-m", "pytest", "--nbval", "flood.ipynb"]
+    assert (
+        "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    )
