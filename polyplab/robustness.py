@@ -15,6 +15,7 @@ from polyplab import hardware
 from polyplab.data.cache import decode, fingerprint
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.pairs import Sample
+from polyplab.data.splits import evenly
 from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, fill_holes, post_process, remove_specks, smooth
@@ -117,9 +118,7 @@ def pool(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
             unique.setdefault((sample.video, sample.name), sample)
     if not unique or (frames is not None and frames < 1):
         raise PolyplabError("there are no test frames to spoil")
-    samples = list(unique.values())
-    count = min(frames or len(samples), len(samples))
-    return [samples[i] for i in np.linspace(0, len(samples) - 1, count).round().astype(int)]
+    return evenly(list(unique.values()), frames or len(unique))
 
 
 def _scores(

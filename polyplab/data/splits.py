@@ -7,10 +7,12 @@ machine nor a library's random generator.
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
 from polyplab.csv_files import write_csv
@@ -38,6 +40,7 @@ _PARTS = {
 }
 
 Samples = list[Sample]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,17 @@ class Split:
 def is_phantom(file: Path) -> bool:
     """Whether a frame or a mask lies in a folder of generated data."""
     return any((folder / SYNTHETIC_MARKER).is_file() for folder in file.absolute().parents)
+
+
+def evenly(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` items, evenly spaced from the first to the last. No score has a say in it.
+
+    For the rows of a table: `table.iloc[evenly(range(len(table)), count)]`.
+    """
+    if count < 0:
+        raise PolyplabError(f"cannot pick {count} frames; the count must not be negative")
+    places = np.linspace(0, len(items) - 1, min(count, len(items)))
+    return [items[i] for i in places.round().astype(int)]
 
 
 def make_split(name: str, root: str | Path, validation: float = 0.0, seed: int = 0) -> Split:

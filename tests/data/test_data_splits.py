@@ -11,7 +11,7 @@ from polyplab.csv_files import read_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import held_out
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import SPLITS, Split, make_split, save_split
+from polyplab.data.splits import SPLITS, Split, evenly, make_split, save_split
 from polyplab.errors import PolyplabError
 
 KVASIR = [f"still{n}" for n in range(900)]
@@ -190,3 +190,16 @@ def test_names_stay_text_in_a_saved_split(tmp_path_factory, name):
     assert read_csv(path, COLUMNS, []).to_numpy().tolist()[1] == ["test", name, name, name]
     with path.open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
+
+
+def test_evenly_rounds_to_the_nearest_item_and_never_repeats_one():
+    assert evenly(range(10), 5) == [0, 2, 4, 7, 9]
+    assert evenly("abcd", 1) == ["a"]
+    assert evenly([], 3) == evenly("abc", 0) == []
+    for size in range(2, 40):
+        for count in range(2, 45):
+            picks = evenly(range(size), count)
+            assert picks == sorted(set(picks))
+            assert (len(picks), picks[0], picks[-1]) == (min(size, count), 0, size - 1)
+    with pytest.raises(PolyplabError, match="negative"):
+        evenly("abc", -1)
