@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from polyplab.inference import findings, video
 from polyplab.inference.outputs import INDEX, Outputs
 from polyplab.inference.predictor import HALF, Predictor
 from polyplab.progress import waiting
+from polyplab.threads import in_threads
 
 ROWS = 500  # of a video's table, kept before they are written
 
@@ -49,13 +52,13 @@ def predict(
     with waiting("loading the model"):
         predictor = model if isinstance(model, Predictor) else Predictor(model, device)
         job = _Job(predictor, Outputs(Path(out).expanduser(), root, sources), report)
+    videos = [path for path in sources if video.is_video(path)]
+    images = [path for path in sources if not video.is_video(path)]
     try:
-        for path in tqdm(sources, "predicting", leave=False, disable=None):
-            try:
-                (job.video if video.is_video(path) else job.image)(path)
-                report.done += 1
-            except PolyplabError as error:
-                report.errors.append(str(error))
+        outcomes = chain(in_threads(job.attempt, images), map(job.attempt, videos))
+        for error in tqdm(outcomes, "predicting", len(sources), leave=False, disable=None):
+            report.done += not error
+            report.errors += [error] if error else []
     finally:
         job.outputs.join_tables()
     return report
@@ -75,10 +78,21 @@ class _Job:
     predictor: Predictor
     outputs: Outputs
     report: Report
+    predicting: Lock = field(default_factory=Lock)  # a user's network may keep state
+    counting: Lock = field(default_factory=Lock)
+
+    def attempt(self, path: Path) -> str | None:
+        """Write one file's results, or say why not."""
+        try:
+            (self.video if video.is_video(path) else self.image)(path)
+        except PolyplabError as error:
+            return str(error)
+        return None
 
     def image(self, path: Path) -> None:
         name, frame = self.outputs.names[str(path)], read_image(path)
-        probability = self.predictor(frame)
+        with self.predicting:
+            probability = self.predictor(frame)
         overlay = findings.overlay(frame, probability >= HALF)
         write_png(self.outputs.folder / "overlays" / f"{name}.png", overlay)
         rows = self._save(name, probability)
@@ -117,6 +131,7 @@ class _Job:
         write_png(self.outputs.folder / "masks" / f"{stem}.png", probability >= HALF)
         write_png(self.outputs.folder / "maps" / f"{stem}.png", probability)
         found = findings.polyps(probability)
-        self.report.frames += 1
-        self.report.with_polyps += bool(found)
+        with self.counting:
+            self.report.frames += 1
+            self.report.with_polyps += bool(found)
         return found or [{"polyp": 0, "area": 0, "share": 0}]

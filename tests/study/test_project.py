@@ -17,7 +17,7 @@ from polyplab.training.recipe import Recipe
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 LAYERS = [
-    {"errors", "files", "csv_files", "hardware", "progress"},
+    {"errors", "files", "csv_files", "hardware", "progress", "threads"},
     {"data", "models", "losses", "metrics"},
     {"training", "inference", "results", "workspace"},
     {"viz"},
