@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 # torch's idle threads spin for milliseconds by default, which stalls training as soon as
 # anything else wants a core. OpenMP reads this when torch is first imported.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+# ONNX Runtime's official builds report their use to Microsoft, unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that scoring and --help never wait for torch.
 _HOMES = {
