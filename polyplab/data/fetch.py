@@ -1,5 +1,6 @@
 """Downloading the benchmarks. A data set appears in the data folder whole, or not at all."""
 
+import inspect
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ TERMS = (
     "These data sets are for research and education only. Do not redistribute them, and cite "
     "their authors. The publishers' own terms apply."
 )
+TIMEOUT = 30  # seconds of silence from a server
 _MAX_UNPACKED = 5 * 2**30  # bytes; each archive is under half a gigabyte of compressed images
 
 
@@ -92,9 +94,13 @@ def _install(archive: Archive, target: Path) -> None:
     with atomic(target) as draft:
         packed, unpacked = draft.with_name("download.zip"), draft.with_name("unpacked")
         if archive.drive:
-            gdown.download(archive.url, str(packed), use_cookies=False)
+            # gdown waits for ever by default, and its older versions have no other setting.
+            limited = "timeout" in inspect.signature(gdown.download).parameters
+            patience: dict = {"timeout": TIMEOUT} if limited else {}
+            gdown.download(archive.url, str(packed), use_cookies=False, **patience)
         else:
-            pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(archive.url, packed, None)
+            download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)
+            download(archive.url, packed, None)
         _verify(archive, packed)
         _unpack(packed, unpacked)
         inner = subfolders(unpacked)

@@ -27,6 +27,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         status, body, length = self.server.answer
         self.server.requests += 1
+        self.server.awake.wait(5)
         self.send_response(status)
         self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()
@@ -41,7 +42,8 @@ def serve(request, monkeypatch):
     """Put a local server in place of every real address."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.requests = 0
+    server.requests, server.awake = 0, threading.Event()
+    server.awake.set()
     threading.Thread(target=server.serve_forever, args=(0.01,)).start()
 
     def offer(body, status=200, length=None, **checks):
@@ -52,6 +54,7 @@ def serve(request, monkeypatch):
         return server
 
     yield offer
+    server.awake.set()
     server.shutdown()
     server.server_close()
 
@@ -92,6 +95,14 @@ def test_an_archive_without_a_top_folder_gets_one(serve, tmp_path):
 def test_a_failure_leaves_nothing_and_says_what_to_do(serve, tmp_path, body, options, reason):
     serve(body, **options)
     with pytest.raises(PolyplabError, match=f"{reason}.*by hand.*127.0.0.1.*Set$"):
+        fetch.fetch("set", tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_silent_server_is_given_up_on(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "TIMEOUT", 0.1)
+    serve(GOOD).awake.clear()
+    with pytest.raises(PolyplabError, match="timed out"):
         fetch.fetch("set", tmp_path)
     assert list(tmp_path.iterdir()) == []
 
