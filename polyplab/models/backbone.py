@@ -32,6 +32,11 @@ def from_timm(name: str, pretrained: bool, advice: str = WITHOUT_WEIGHTS, **opti
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
         if not pretrained:
             raise PolyplabError(f"backbone {name!r} could not be built ({cause})") from error
+        if not timm.is_model_pretrained(name):  # `is_model` ignores the tag after the dot
+            known = ", ".join(timm.list_pretrained(f"{name.partition('.')[0]}.*")) or "none"
+            raise PolyplabError(
+                f"timm has no pretrained weights called {name!r}; for this network it has: {known}"
+            ) from error
         raise PolyplabError(
             f"the pretrained weights of {name!r} could not be loaded ({cause}). Check the "
             f"connection to huggingface.co, {advice}"

@@ -170,3 +170,11 @@ def test_bad_requests(name, options, message):
 def test_weights_that_cannot_be_had_are_an_error():
     with pytest.raises(PolyplabError, match="pretrained weights of 'test_resnet' could not be"):
         create_model("efanet", pretrained=True, backbone="test_resnet")
+
+
+@pytest.mark.parametrize(
+    ("name", "offered"), [("resnet10t.typo", "resnet10t.c3_in1k"), ("resnet200", "none")]
+)
+def test_weights_that_timm_lacks_are_not_blamed_on_the_connection(name, offered):
+    with torch.device("meta"), pytest.raises(PolyplabError, match=f"it has: {offered}"):
+        create_model("efanet", pretrained=True, backbone=name)
