@@ -1,5 +1,6 @@
 """One study: a profile, its data and its output folder. Notebooks and commands start here."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 from polyplab.results import Evaluation, Sweep, Table, score
-from polyplab.results.methods import find_methods, set_folders
+from polyplab.results.methods import find_methods
 from polyplab.training.experiments import (
     EXPERIMENTS,
     Experiment,
@@ -241,20 +242,17 @@ class Study:
     ) -> tuple[Evaluation, dict[str, Path]]:
         """The scores and the folders of maps, by method, of runs and of other people's maps.
 
-        `others` are `<method>/<data set>/` trees, or single methods' folders.
+        `others` are `<method>/<data set>/` trees, or single methods' folders. Whatever could not
+        be scored, such as a test set that a method lacks, is printed and kept in `notes`.
         """
         test = self.split().test
         folders = find_methods([others] if isinstance(others, str | Path) else others, test)
         scored = [
-            score(
-                folder,
-                {n: test[n] for n in set_folders(folder, test)},
-                name,
-                self.kind,
-                subset=subset,
-            )
+            score(folder, test, name, self.kind, subset=subset, every_set=False)
             for name, folder in folders.items()
         ]
+        for note in (note for evaluation in scored for note in evaluation.notes):
+            print(note, file=sys.stderr)
         ours = {name: self.maps(run) for name, run in self._labelled(runs).items()}
         return Evaluation.concat([self.evaluate(*runs), *scored]), ours | folders
 

@@ -25,24 +25,27 @@ def score(
     kind: str = "yours",
     *,
     subset: bool = False,
+    every_set: bool = True,
 ) -> Evaluation:
     """Score `folder/<dataset>/<name>.png` against each test set that has samples.
 
-    A missing map, or a missing folder of them, is an error unless `subset` is true.
-    Scores on phantoms are always of the kind "synthetic".
+    A missing map, or a missing folder of them, is an error unless `subset` is true. Without
+    `every_set`, a missing folder is only noted. Scores on phantoms are always "synthetic".
     """
     jobs, notes = [], []
     for dataset, samples in test_sets.items():
         found = [p for p in subfolders(folder) if same_set(p.name, dataset)]
         if samples and not found:
-            if not subset:
+            if every_set and not subset:
                 raise PolyplabError(
                     f"{folder}: no folder of maps for {dataset}; to leave it out, pass subset=True"
                 )
-            notes += _without_maps(method, [dataset], [])
+            notes += _unmeasured(method, [dataset], "maps")
         jobs += [(path, dataset, _truths(samples)) for path in found if samples]
     if not jobs:
         raise PolyplabError(f"{folder}: no folder of maps for any of {some(test_sets)}")
+    scored = [path for path, *_ in jobs]
+    notes += _unmeasured(method, [p.name for p in subfolders(folder) if p not in scored], "masks")
     return _score_method(jobs, method, kind, subset, notes)
 
 
@@ -123,8 +126,8 @@ def _score_tree(
                 f"{only or 'a test set'} in {root}; to score one folder of maps, name it"
             )
         unknown = [dataset for _, dataset, truths in sets if not truths]
-        notes = [f"{method} on {each}: not measured, as there are no masks." for each in unknown]
-        notes += _without_maps(method, [] if only else _sets_in(root), names)
+        lacking = [d for d in _sets_in(root) if not (only or any(same_set(n, d) for n in names))]
+        notes = _unmeasured(method, unknown, "masks") + _unmeasured(method, lacking, "maps")
         return _score_method(jobs, method, kind, subset, notes)
 
     found = methods_in(tree, _sets_in(root))
@@ -139,9 +142,8 @@ def _sets_in(root: Path) -> list[str]:
     return list(dict.fromkeys(known)) or [path.name for path in subfolders(root)]
 
 
-def _without_maps(method: str, datasets: Iterable[str], names: list[str]) -> list[str]:
-    lacking = [d for d in datasets if not any(same_set(name, d) for name in names)]
-    return [f"{method} on {each}: not measured, as there are no maps." for each in lacking]
+def _unmeasured(method: str, datasets: Iterable[str], lacking: str) -> list[str]:
+    return [f"{method} on {each}: not measured, as there are no {lacking}." for each in datasets]
 
 
 def _score_method(

@@ -90,6 +90,19 @@ def test_other_methods_join_the_scores_and_the_figures(study, own_data, tmp_path
     assert len(list((study.out / "figures").iterdir())) == 6
 
 
+def test_a_test_set_that_a_method_or_the_study_lacks_is_reported(tmp_path, capsys):
+    study = Study("demo", out=tmp_path / "out", networks=[Tiny], overrides="size=64 epochs=1")
+    for name in ("synthetic-seen", "ETIS"):
+        shutil.copytree(study.data / "synthetic-seen/masks", tmp_path / "Other" / name)
+    both, _ = study.compare([study.train(Tiny)], tmp_path / "Other")
+    assert both.notes == [
+        "Other on synthetic-unseen: not measured, as there are no maps.",
+        "Other on ETIS: not measured, as there are no masks.",
+    ]
+    assert "\n".join(both.notes) in capsys.readouterr().err
+    assert len(both.scores.query("method == 'Other'")) == 40
+
+
 def test_prediction_never_stretches_a_map():
     doubtful = nn.Conv2d(3, 1, 1)
     nn.init.constant_(doubtful.weight, 0.1)
