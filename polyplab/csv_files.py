@@ -1,6 +1,7 @@
 """CSV files whose text stays text, in pandas and in a spreadsheet."""
 
 import csv
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:
     """Read `labels` as text and every other column as finite numbers. `numbers` must be there."""
     try:
         frame = pd.read_csv(path, dtype=dict.fromkeys(labels, str), keep_default_na=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, EOFError, zlib.error) as error:
         raise PolyplabError(f"{path}: cannot be read: {str(error).strip()}") from None
     if missing := [name for name in labels + numbers if name not in frame]:
         raise PolyplabError(f"{path}: its comma-separated header lacks {', '.join(missing)}")

@@ -14,14 +14,15 @@ from polyplab.models.blocks import resize
 from polyplab.models.output import MEAN, STD, Output
 
 PIXELS = (1, 2, 3)
+WINDOW = 31  # pixels a side, over which `boundary_weight` averages the mask
 
 
-def boundary_weight(mask: Tensor, window: int = 31) -> Tensor:
+def boundary_weight(mask: Tensor) -> Tensor:
     """w = 1 + 5 |local mean of the mask - mask|: large near a boundary, 1 far from one."""
 
     def box(n: int) -> Tensor:  # the window's mean along one axis, as a band matrix
         index = torch.arange(n, device=mask.device)
-        return ((index[:, None] - index).abs() <= window // 2).to(mask.dtype) / window
+        return ((index[:, None] - index).abs() <= WINDOW // 2).to(mask.dtype) / WINDOW
 
     return 1 + 5 * (box(mask.shape[-2]) @ mask @ box(mask.shape[-1]) - mask).abs()
 

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from polyplab import hardware
 from polyplab.data.cache import decode, fingerprint
+from polyplab.data.catalog import copies
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import evenly
@@ -112,13 +113,12 @@ def measure(
 
 def pool(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
     """A run's test frames, or so many of them. CVC-300's are CVC-ColonDB's, and come once."""
-    unique: dict[tuple[str, str], Sample] = {}
-    for samples in study.split(run.recipe).test.values():
-        for sample in samples:
-            unique.setdefault((sample.video, sample.name), sample)
-    if not unique or (frames is not None and frames < 1):
+    samples = [sample for part in study.split(run.recipe).test.values() for sample in part]
+    twice = copies((s.dataset, s.name) for s in samples)
+    samples = [s for s in samples if (s.dataset, s.name) not in twice]
+    if not samples or (frames is not None and frames < 1):
         raise PolyplabError("there are no test frames to spoil")
-    return evenly(list(unique.values()), frames or len(unique))
+    return evenly(samples, frames or len(samples))
 
 
 def _scores(

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from polyplab.data.catalog import SIZES, TEST_SETS, canonical, held_out, video_of
+from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, video_of
 from polyplab.data.names import core, natural, some, squash
 from polyplab.data.pairs import Sample, find_pairs, subfolders
 from polyplab.errors import PolyplabError
@@ -70,8 +70,8 @@ def test_set(name: str, root: str | Path) -> list[Sample]:
     """PraNet's test part of a benchmark: empty if it is absent, an error if it is incomplete."""
     name = _known(name)
     found = _gather(name, root, [name])
-    if not found and name == "CVC-300":
-        found = _gather(name, root, ["CVC-ColonDB"])
+    if not found and name in PART_OF:
+        found = _gather(name, root, [PART_OF[name]])
     if not found:
         return []
     wanted = sorted(held_out(name), key=natural)

@@ -1,12 +1,14 @@
 """Facts about the five benchmarks: their names, sizes, videos and PraNet's test frames."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from pathlib import Path
 
 from polyplab.data.names import VIDEO_MARK, core, fold, squash
 
 TEST_SETS = ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300", "ETIS")
 SIZES = {"Kvasir": 1000, "CVC-ClinicDB": 612, "CVC-ColonDB": 380, "CVC-300": 60, "ETIS": 196}
+PART_OF = {"CVC-300": "CVC-ColonDB"}  # the same frames, under the same names
 
 _SPELLINGS = {
     "Kvasir": ("kvasir", "kvasirseg"),
@@ -46,13 +48,19 @@ def canonical(name: str) -> str | None:
 def video_of(dataset: str, name: str) -> str:
     """The id of a frame's video, unique across data sets. A still is a group of its own."""
     dataset = canonical(dataset) or dataset
-    source = "CVC-ColonDB" if dataset == "CVC-300" else dataset
+    source = PART_OF.get(dataset, dataset)
     if source in _LAST_FRAMES and (number := core(name)).isdecimal():
         last = _LAST_FRAMES[source]
         if 1 <= int(number) <= last[-1]:
             return f"{source}/video-{bisect_left(last, int(number)) + 1:02}"
     video, mark, _ = name.partition(VIDEO_MARK)
     return f"{dataset}/{fold(video)}{mark}" if video and mark else f"{dataset}/{name}"
+
+
+def copies(frames: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
+    """Those of (data set, name, ...) that a pool holds twice: CVC-300's, beside CVC-ColonDB's."""
+    pooled = set(frames)
+    return {f for f in pooled if f[0] in PART_OF and (PART_OF[f[0]], *f[1:]) in pooled}
 
 
 def held_out(benchmark: str) -> list[str]:

@@ -3,41 +3,48 @@
 import numpy as np
 
 RESAMPLES = 10_000
+ENDS = (0.025, 0.975)  # every interval is of 95%
 
 
-def bootstrap_interval(
-    values: np.ndarray, videos: np.ndarray, level: float = 0.95, seed: int = 0
-) -> tuple[float, float]:
+def side(low: float, high: float, p: float) -> int:
+    """The one rule for a real difference: 1 above 0, -1 below it, and 0 if it cannot be told.
+
+    Its interval must exclude 0 and its `p` be below 0.05, which takes at least six videos.
+    """
+    return int(low > 0) - int(high < 0) if p < 0.05 else 0
+
+
+def bootstrap_interval(values: np.ndarray, videos: np.ndarray) -> tuple[float, float]:
     """The percentile interval of the mean, resampling whole videos. NaN with only one video."""
     sums, sizes = _by_video(values, videos)
     if len(sums) < 2:
         return np.nan, np.nan
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     draws = (rng.integers(len(sums), size=(100, len(sums))) for _ in range(RESAMPLES // 100))
     means = [sums[draw].sum(axis=1) / sizes[draw].sum(axis=1) for draw in draws]
-    low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
+    low, high = np.quantile(means, ENDS)
     return float(low), float(high)
 
 
-def sign_flip_p(differences: np.ndarray, videos: np.ndarray, seed: int = 0) -> float:
+def sign_flip_p(differences: np.ndarray, videos: np.ndarray) -> float:
     """The two-sided p-value of a mean paired difference, swapping the methods video by video.
 
     Unlike the bootstrap it stays valid with few videos: three cannot give less than about 0.25.
     """
     sums, _ = _by_video(differences, videos)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     totals = [rng.choice([-1.0, 1.0], (100, len(sums))) @ sums for _ in range(RESAMPLES // 100)]
     as_extreme = np.count_nonzero(np.abs(totals) >= abs(sums.sum()) * (1 - 1e-9))
     return float((as_extreme + 1) / (RESAMPLES + 1))
 
 
-def resampled_sums(terms: np.ndarray, videos: np.ndarray, draws: int = 2000) -> np.ndarray:
-    """The sum of `terms`, (frames, ...), in each of many seeded resamples of whole videos."""
+def resampled_sums(terms: np.ndarray, videos: np.ndarray) -> np.ndarray:
+    """The sum of `terms`, (frames, ...), in each of 2000 seeded resamples of whole videos."""
     names, video = np.unique(videos, return_inverse=True)
     sums = np.zeros((len(names), *terms.shape[1:]))
     np.add.at(sums, video, terms)
     chances = np.full(len(names), 1 / len(names))
-    return np.tensordot(np.random.default_rng(0).multinomial(len(names), chances, draws), sums, 1)
+    return np.tensordot(np.random.default_rng(0).multinomial(len(names), chances, 2000), sums, 1)
 
 
 def _by_video(values: np.ndarray, videos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,10 +2,9 @@
 
 from polyplab.results.claims import verdicts
 from polyplab.results.decoders import decoder_spread, networks, same_backbone
-from polyplab.results.evaluation import KINDS, Evaluation
+from polyplab.results.evaluation import Evaluation
 from polyplab.results.folders import evaluate, score
 from polyplab.results.shipped import (
-    citation,
     published,
     reference,
     reference_histories,
@@ -20,7 +19,6 @@ from polyplab.results.table import Table
 from polyplab.results.tables import (
     BENCHMARK,
     DETECTION,
-    THRESHOLD,
     dice_table,
     paper_table,
     summary_table,
@@ -30,12 +28,9 @@ from polyplab.results.uncertainty import compare, compare_with, intervals
 __all__ = [
     "BENCHMARK",
     "DETECTION",
-    "KINDS",
-    "THRESHOLD",
     "Evaluation",
     "Sweep",
     "Table",
-    "citation",
     "compare",
     "compare_with",
     "decoder_spread",

@@ -1,19 +1,17 @@
-"""What the papers' ablation tables claim, and the one rule that judges each claim."""
+"""What the papers' ablation tables claim, and the verdict on each claim."""
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from polyplab.errors import PolyplabError
+from polyplab.metrics.statistics import side, sign_flip_p
 from polyplab.results.shipped import published
 from polyplab.results.sweep import Sweep
-from polyplab.results.sweep_effects import effects
+from polyplab.results.sweep_effects import effects, over_seeds
+from polyplab.results.uncertainty import paired
 
 HOLDS, FAILS, UNKNOWN = "holds", "does not hold", "cannot be told"
-FEWEST_VIDEOS = (
-    6  # with fewer, even a win on every video happens by chance more than 5% of the time
-)
 
 
 class Ablation(NamedTuple):
@@ -71,14 +69,14 @@ def published_rows(experiment: str) -> pd.DataFrame:
     return frame[frame["dataset"].isin(ablation.datasets.values())].set_index(["dataset", "row"])
 
 
-def verdict(low: float, high: float, claimed: float, videos: int) -> str:
-    """For a gain measured between `low` and `high`, and published as `claimed`.
+def verdict(low: float, high: float, p: float, published: float, p_published: float) -> str:
+    """A claim holds if the gain is really above 0, and else fails if really below `published`.
 
-    It holds if it is surely above 0. Otherwise it does not hold if it is surely below `claimed`.
+    `p` tests the gain against 0, and `p_published` against the published gain.
     """
-    if videos < FEWEST_VIDEOS or np.isnan(low + high):
-        return UNKNOWN
-    return HOLDS if low > 0 else FAILS if high < claimed else UNKNOWN
+    if side(low, high, p) > 0:
+        return HOLDS
+    return FAILS if side(low - published, high - published, p_published) < 0 else UNKNOWN
 
 
 def verdicts(*sweeps: Sweep) -> pd.DataFrame:
@@ -91,14 +89,20 @@ def verdicts(*sweeps: Sweep) -> pd.DataFrame:
             continue
         paper = published_rows(sweep.name)[ablation.metric]
         measured = effects(sweep, ablation.metric, list(claims))
+        scores = over_seeds(sweep, ablation.metric)
         for dataset, source in ablation.datasets.items():
+            tested = scores[scores["dataset"] == dataset]
             for row in measured[measured["dataset"] == dataset].to_dict("records"):
-                claimed = paper[source, row["row"]] - paper[source, row["control"]]
-                claim = claims[row["row"], row["control"]]
+                ours, control = row["row"], row["control"]
+                claimed = paper[source, ours] - paper[source, control]
+                gains = paired(tested, ours, control, ablation.metric)
+                p = sign_flip_p(
+                    gains[ablation.metric].to_numpy() - claimed, gains["video"].to_numpy()
+                )
                 rows.append(
-                    {"experiment": sweep.name, "kind": sweep.kind, "claim": claim, **row}
-                    | {"published": claimed, "published_on": source}
-                    | {"verdict": verdict(row["low"], row["high"], claimed, row["videos"])}
+                    {"experiment": sweep.name, "kind": sweep.kind, "claim": claims[ours, control]}
+                    | {**row, "published": claimed, "published_on": source, "p_published": p}
+                    | {"verdict": verdict(row["low"], row["high"], row["p"], claimed, p)}
                 )
     if not rows:
         raise PolyplabError("these runs test no published claim on its own test set")

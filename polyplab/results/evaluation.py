@@ -12,8 +12,8 @@ from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
 from polyplab.metrics.overlap import CURVES
+from polyplab.results.store import FORMAT, reading
 
-FORMAT = 1
 KINDS = ("published", "reference", "yours", "synthetic")
 KEYS = ["method", "kind", "dataset"]
 LABELS = [*KEYS, "image", "video"]
@@ -85,13 +85,8 @@ class Evaluation:
     @classmethod
     def load(cls, folder: str | Path) -> "Evaluation":
         index = Path(folder, "evaluation.json")
-        try:
-            content = json.loads(index.read_bytes())
-            if content["format"] != FORMAT:
-                raise ValueError(f"its format is {content['format']}, not {FORMAT}")
-            rows, metadata = content["rows"], content["metadata"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise PolyplabError(f"{index}: not a readable evaluation: {error}") from None
+        with reading(index, "evaluation") as record:
+            rows, metadata = record["rows"], record["metadata"]
         scores = read_csv(index.with_name("scores.csv"), LABELS, ["expected", "mdice"])
         curves = read_csv(
             index.with_name("curves.csv"), KEYS, ["n", "expected", "threshold", *CURVES]

@@ -13,7 +13,7 @@ from polyplab.data.io import read_image, read_mask
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 from polyplab.metrics.contrast import boundary_contrast
-from polyplab.metrics.statistics import resampled_sums
+from polyplab.metrics.statistics import ENDS, resampled_sums, side
 from polyplab.results.scale import FRAME, METHOD, estimate_text, size_class, with_polyps
 from polyplab.results.summary import checked
 from polyplab.results.table import Table
@@ -65,7 +65,7 @@ def failure_table(pooled: pd.DataFrame) -> Table:
     cells = counts.astype(str) + shares.map(" ({:.0%})".format)
     frame = counts.join(shares.add_prefix("loss: ")).reset_index()
     caption = "Frames by kind of failure. In brackets, their share of all the Dice that was lost."
-    return Table(frame, cells, cells.isna(), caption)
+    return Table(frame, cells, caption)
 
 
 def measure_contrast(samples: Iterable[Sample]) -> pd.DataFrame:
@@ -109,11 +109,14 @@ def difficulty(traits: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
         draws = _solve(resampled_sums(terms, frames["video"].to_numpy()))
         for i, trait in enumerate(TRAITS):
             having, known = frames[frames[trait]], draws[np.isfinite(draws[:, i]), i]
-            several = having["video"].nunique() > 1 and len(known)
-            low, high = np.quantile(known, [0.025, 0.975]) if several else (np.nan, np.nan)
+            videos = having["video"].nunique()
+            low, high = np.quantile(known, ENDS) if videos > 1 and len(known) else (np.nan,) * 2
             about = {"kind": kind, "method": method, "metric": metric, "trait": trait}
-            rows.append(about | {"n": len(having), "effect": effects[i], "low": low, "high": high})
-    return pd.DataFrame(rows).assign(real=lambda rows: (rows["low"] > 0) | (rows["high"] < 0))
+            # A fit has no swapping test, so it gets the least p that so many videos could give.
+            real = bool(side(low, high, p=2.0 ** (1 - videos)))
+            estimate = {"effect": effects[i], "low": low, "high": high, "real": real}
+            rows.append(about | {"n": len(having)} | estimate)
+    return pd.DataFrame(rows)
 
 
 def difficulty_table(effects: pd.DataFrame) -> Table:
@@ -127,7 +130,7 @@ def difficulty_table(effects: pd.DataFrame) -> Table:
     )
     metric = effects["metric"].iloc[0]
     caption = f"What each trait adds to {HEADINGS.get(metric, metric)}, with its 95% interval."
-    return Table(effects, cells, cells.isna(), caption)
+    return Table(effects, cells, caption)
 
 
 def _solve(equations: np.ndarray) -> np.ndarray:

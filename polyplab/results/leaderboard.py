@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from polyplab.data.benchmarks import TEST_SETS
+from polyplab.data.catalog import TEST_SETS
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import Evaluation
 from polyplab.results.shipped import published
@@ -11,6 +11,8 @@ from polyplab.results.sweep import Sweep
 from polyplab.results.table import Table
 
 FOUR = list(TEST_SETS[:4])  # ETIS is not measured
+COSTS = {"million_parameters": "M parameters", "gmacs": "GMACs", "attention_gmacs": "+ attention"}
+_GMACS = "GMACs count convolutions and linear layers for one frame, at each network's input size."
 
 
 def leaderboard(evaluation: Evaluation) -> Table:
@@ -23,13 +25,14 @@ def leaderboard(evaluation: Evaluation) -> Table:
         raise PolyplabError(f"no method was scored on the whole of {', '.join(FOUR)}")
     frame = frame.assign(mean=frame.mean(axis=1), dice=dice.mean(axis=1))
     frame = frame.join(_costs(evaluation)).sort_values(["kind", "mean"])
-    headings = {"dice": "mean Dice", "million_parameters": "M parameters", "gmacs": "GMACs"}
-    cells = frame.map("{:.3f}".format).assign(
-        **{name: frame[name].map("{:.3g}".format) for name in ("million_parameters", "gmacs")}
-    )
-    cells = cells.replace("nan", "-").rename(columns=headings)
-    caption = "mDice on PraNet's split. Dice is taken at 0.5, and GMACs at each input size."
-    return Table(frame.reset_index(), cells, cells.isna(), caption)
+    cells = frame.drop(columns=list(COSTS)).map("{:.3f}".format).join(_cost_cells(frame))
+    cells = cells.replace("nan", "-").rename(columns={"dice": "mean Dice"})
+    caption = "mDice on PraNet's split. Dice is taken at 0.5."
+    return Table(frame.reset_index(), cells, caption, (_GMACS, "Published costs are as reported."))
+
+
+def _cost_cells(costs: pd.DataFrame) -> pd.DataFrame:
+    return costs[list(COSTS)].map("{:.3g}".format).rename(columns=COSTS)
 
 
 def _by_set(rows: pd.DataFrame, keys: list[str]) -> list[pd.DataFrame]:
@@ -45,7 +48,7 @@ def _costs(evaluation: Evaluation) -> pd.DataFrame:
         if recipe := record.get("run", {}).get("recipe"):
             size = recipe["test_size"] or recipe["size"]
             rows.append({**record, **cost(recipe["model"], size, **recipe["options"])})
-    return pd.DataFrame(rows).set_index(["kind", "method"])[["million_parameters", "gmacs"]]
+    return pd.DataFrame(rows).set_index(["kind", "method"]).reindex(columns=list(COSTS))
 
 
 def trial_table(sweep: Sweep) -> Table:
@@ -59,9 +62,9 @@ def trial_table(sweep: Sweep) -> Table:
     cells = frame.map("{:.3f}".format).assign(
         gain=gain.map("{:+.3f}".format),
         invented=runs["marked"].astype(str) + " of " + runs["crops"].astype(str),
-        GMACs=runs["gmacs"].map("{:.3g}".format),
     )
+    cells = cells.join(_cost_cells(runs).drop(columns="M parameters"))
     cells = cells.rename(index=str).rename_axis(columns=None)
     caption = f"mDice on validation frames ({sweep.kind})."
     note = "Invented: polyp-free crops of held-out Kvasir frames in which something was marked."
-    return Table(frame.reset_index(), cells, cells.isna(), caption, (note,))
+    return Table(frame.reset_index(), cells, caption, (note, _GMACS))

@@ -1,8 +1,5 @@
 """Dice on spoiled frames under each remedy: its files, and what follows from it."""
 
-import gzip
-import json
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +10,10 @@ import pandas as pd
 
 from polyplab.csv_files import as_csv, read_csv
 from polyplab.errors import PolyplabError
-from polyplab.files import write_bytes, write_text
 from polyplab.metrics.histogram import Scale, histogram
 from polyplab.metrics.overlap import at_half
 from polyplab.results.shipped import REFERENCE
+from polyplab.results.store import reading, save_packed
 from polyplab.results.table import Table
 from polyplab.results.uncertainty import compare, intervals
 
@@ -100,7 +97,7 @@ class Robustness:
             index="remedy", columns=None
         )
         caption = f"What each remedy adds, averaged over the severities ({self})."
-        return Table(gains, cells, cells.isna(), caption, ("In brackets: not a real difference.",))
+        return Table(gains, cells, caption, ("In brackets: not a real difference.",))
 
     def _tidy(self, rows: pd.DataFrame, remedies: list[str]) -> pd.DataFrame:
         """In the shape that the statistics take: a corruption stands for a data set."""
@@ -109,17 +106,12 @@ class Robustness:
         return tidy.assign(kind=self.record["kind"], expected=rows["image"].nunique())
 
     def save(self, folder: Path) -> None:
-        """Dice is kept to three decimals. The record is written last, and marks a whole save."""
-        (folder / RECORD).unlink(missing_ok=True)
-        write_bytes(folder / SCORES, gzip.compress(as_csv(self.scores, 3).encode(), mtime=0))
-        write_text(folder / RECORD, json.dumps(self.record, indent=2) + "\n")
+        """Dice is kept to three decimals."""
+        save_packed(folder / RECORD, self.record, folder / SCORES, as_csv(self.scores, 3))
 
     @classmethod
     def load(cls, folder: str | Path = SHIPPED) -> Self:
         """Saved scores; by default, the reference ones."""
-        folder = Path(folder)
-        try:
-            record = json.loads((folder / RECORD).read_bytes())
-            return cls(read_csv(folder / SCORES, LABELS, ["severity", BASELINE]), record)
-        except (OSError, ValueError, EOFError, zlib.error) as error:
-            raise PolyplabError(f"{folder}: no readable robustness scores ({error})") from None
+        table = Path(folder, SCORES)
+        with reading(Path(folder, RECORD), "robustness record", table) as record:
+            return cls(read_csv(table, LABELS, ["severity", BASELINE]), record)

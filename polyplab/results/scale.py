@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from polyplab.data.catalog import TEST_SETS
+from polyplab.data.catalog import TEST_SETS, copies
 from polyplab.errors import PolyplabError
-from polyplab.metrics.statistics import bootstrap_interval, resampled_sums
+from polyplab.metrics.statistics import ENDS, bootstrap_interval, resampled_sums
 from polyplab.results.summary import checked, in_usual_order
 from polyplab.results.table import Table
 from polyplab.results.tables import HEADINGS
@@ -44,9 +44,9 @@ def pool(scores: pd.DataFrame, *, paper: bool = False, common: bool = True) -> p
         methods = scores.groupby(FRAME)["method"].transform("size")
         scores = scores[methods == scores.groupby(METHOD).ngroups]
     if not paper:
-        source = scores["dataset"].replace({"CVC-300": "CVC-ColonDB"})
-        copies = scores.assign(dataset=source).duplicated([*METHOD, *FRAME], keep=False)
-        scores = scores[~(copies & (scores["dataset"] == "CVC-300"))]
+        frames = list(map(tuple, scores[[*FRAME, *METHOD]].to_numpy()))
+        twice = copies(frames)
+        scores = scores.loc[[frame not in twice for frame in frames]]
     if scores.empty:
         raise PolyplabError(
             "these methods share no frame; pass those of one split, or common=False"
@@ -87,10 +87,10 @@ def size_table(sizes: pd.DataFrame) -> Table:
     for metric, part in text.groupby("metric", sort=False):
         cells[metric] = part.set_index(["size", *METHOD])["text"]
     caption = "Mean scores by size class, with 95% intervals from resampling whole videos."
-    return Table(frame, cells, cells.isna(), caption)
+    return Table(frame, cells, caption)
 
 
-def share_table(scores: pd.DataFrame, limits: Limits = LIMITS) -> Table:
+def share_table(scores: pd.DataFrame) -> Table:
     """How many frames each class has: in each test set, in both pools, and by the paper."""
     first = with_polyps(scores, []).drop_duplicates(FRAME).assign(method="")
     first = in_usual_order(first.assign(kind=first["kind"].iloc[0]), ["dataset"])
@@ -98,18 +98,18 @@ def share_table(scores: pd.DataFrame, limits: Limits = LIMITS) -> Table:
     parts["pooled"] = pool(first)
     if len(parts["pooled"]) < len(first):
         parts["pooled, CVC-300 twice"] = first
-    sizes = {name: size_class(rows["area"], limits) for name, rows in parts.items()}
+    sizes = {name: size_class(rows["area"]) for name, rows in parts.items()}
     counts = pd.DataFrame(
         {size: {n: (s == size).sum() for n, s in sizes.items()} for size in SIZES}
     )
     shares = counts.div(counts.sum(axis=1), axis=0)
     cells = counts.astype(str) + shares.map(" ({:.1%})".format)
     synthetic = (first["kind"] == "synthetic").any()
-    if limits == LIMITS and first["dataset"].isin(TEST_SETS).all():
+    if first["dataset"].isin(TEST_SETS).all():
         cells.loc["published: all five sets, CVC-300 twice"] = [f"{s:.1%}" for s in _PUBLISHED]
     cells = cells.rename_axis("frames")
     caption = f"{'Synthetic frames' if synthetic else 'Frames'} in each size class."
-    return Table(counts.reset_index(names="frames"), cells, cells.isna(), caption)
+    return Table(counts.reset_index(names="frames"), cells, caption)
 
 
 def trend(
@@ -129,7 +129,7 @@ def trend(
         weights = np.exp(-0.5 * ((x[:, None] - grid) / width) ** 2) + 1e-300
         terms = np.stack([weights * frames[[metric]].to_numpy(), weights], axis=1)
         draws = resampled_sums(terms, frames["video"].to_numpy())
-        band = np.quantile(draws[:, 0] / draws[:, 1], [0.025, 0.975], axis=0)
+        band = np.quantile(draws[:, 0] / draws[:, 1], ENDS, axis=0)
         low, high = band if frames["video"].nunique() > 1 else band * np.nan
         curve = {against: np.exp(grid), "mean": np.divide(*terms.sum(axis=0))}
         parts.append(

@@ -1,9 +1,5 @@
 """The scores of all the runs of one experiment, in memory and as two small files."""
 
-import gzip
-import hashlib
-import io
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,17 +9,17 @@ import pandas as pd
 
 from polyplab.csv_files import as_csv, read_csv
 from polyplab.errors import PolyplabError
-from polyplab.files import write_bytes, write_text
 from polyplab.results.evaluation import check_kind
+from polyplab.results.store import reading, save_packed
 from polyplab.results.summary import in_usual_order
 
-FORMAT = 1
 LABELS = ["dataset", "image", "video", "row"]
 METRICS = [
     *("mdice", "miou", "weighted_f", "s_measure", "mean_e"),
     *("dice", "iou", "accuracy", "boundary_f"),
 ]
 NUMBERS = ["seed", "expected", "area", *METRICS]
+RECORDED = ("kind", "control", "planned", "runs")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,32 +70,17 @@ class Sweep:
         """Write `<name>.csv.gz` and `<name>.json`. The same scores give the same bytes."""
         # With the runs of one image adjacent, its names and its area compress to almost nothing.
         frame = self.scores.sort_values(["dataset", "image"], kind="stable")[LABELS + NUMBERS]
-        buffer = io.BytesIO()
-        with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as file:
-            file.write(as_csv(frame, decimals=4).encode())
-        index = {
-            "format": FORMAT,
-            "kind": self.kind,
-            "control": self.control,
-            "planned": self.planned,
-            "sha256": hashlib.sha256(buffer.getvalue()).hexdigest(),
-            "runs": self.runs,
-        }
-        write_bytes(Path(folder, f"{self.name}.csv.gz"), buffer.getvalue())
-        write_text(Path(folder, f"{self.name}.json"), json.dumps(index, indent=1) + "\n")
+        record = {key: getattr(self, key) for key in RECORDED}
+        index, table = _files(folder, self.name)
+        save_packed(index, record, table, as_csv(frame, decimals=4))
 
     @classmethod
     def load(cls, folder: str | Path, name: str) -> Self:
-        index, table = Path(folder, f"{name}.json"), Path(folder, f"{name}.csv.gz")
-        try:
-            content = json.loads(index.read_bytes())
-            if content["format"] != FORMAT:
-                raise ValueError(f"its format is {content['format']}, not {FORMAT}")
-            if hashlib.sha256(table.read_bytes()).hexdigest() != content["sha256"]:
-                raise ValueError(f"{table.name} is not the file that was saved with it")
-            kind, control, runs, planned = (
-                content[key] for key in ("kind", "control", "runs", "planned")
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise PolyplabError(f"{index}: not a readable experiment: {error}") from None
-        return cls(name, kind, control, read_csv(table, LABELS, NUMBERS), runs, planned)
+        index, table = _files(folder, name)
+        with reading(index, "experiment", table) as record:
+            fields = {key: record[key] for key in RECORDED}
+        return cls(name, scores=read_csv(table, LABELS, NUMBERS), **fields)
+
+
+def _files(folder: str | Path, name: str) -> tuple[Path, Path]:
+    return Path(folder, f"{name}.json"), Path(folder, f"{name}.csv.gz")

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import special
 
 from polyplab.errors import PolyplabError
+from polyplab.metrics.statistics import ENDS
 from polyplab.results.summary import checked
 from polyplab.results.sweep import Sweep
 from polyplab.results.uncertainty import compare
@@ -48,6 +49,7 @@ def effects(
     The pairs default to every row against the experiment's control. All intervals are of 95%:
 
     - `video_low` to `video_high` resamples the test videos, with the trained networks fixed.
+      `p` is that of `compare`, and leaves out the seeds too.
     - `seed_margin` is how far from 0 the seeds alone could take the effect, on these videos.
     - `low` to `high` adds the two in quadrature. With one seed it is NaN, unless `spread`
       lends a `seed_spread` from other experiments.
@@ -62,12 +64,12 @@ def effects(
     spread = seed_spread(sweep, metric=metric) if spread is None else spread
     sd, freedom = (frame["dataset"].map(spread[name]) for name in ("sd", "freedom"))
     error = sd * (1 / frame["a"].map(seeds) + 1 / frame["b"].map(seeds)) ** 0.5
-    effect, margin = frame["difference"], special.stdtrit(freedom, 0.975) * error
+    effect, margin = frame["difference"], special.stdtrit(freedom, ENDS[1]) * error
     return pd.DataFrame(
         {
             "row": frame["a"],
             "control": frame["b"],
-            **{name: frame[name] for name in ("dataset", "metric", "n", "videos")},
+            **{name: frame[name] for name in ("dataset", "metric", "n", "videos", "p")},
             "effect": effect,
             "video_low": frame["low"],
             "video_high": frame["high"],

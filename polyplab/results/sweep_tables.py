@@ -1,11 +1,14 @@
-"""The tables of an experiment: its rows, its verdicts, and its networks' costs."""
+"""The tables of an experiment: its rows, its verdicts, and its networks' costs.
+
+Nothing is bold: the best of a few noisy rows is what these tables are meant to doubt.
+"""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.results.claims import ABLATIONS, FEWEST_VIDEOS, HOLDS, published_rows, verdicts
+from polyplab.results.claims import ABLATIONS, HOLDS, published_rows, verdicts
 from polyplab.results.decoders import networks
 from polyplab.results.shipped import citation
 from polyplab.results.sweep import Sweep
@@ -14,7 +17,7 @@ from polyplab.results.table import Table
 from polyplab.results.tables import HEADINGS
 
 
-def sweep_table(sweep: Sweep, metrics: list[str] | None = None) -> Table:
+def sweep_table(sweep: Sweep) -> Table:
     """Each row's mean over its seeds, below the published rows.
 
     Where a paper ran the experiment, its test sets and scores are shown; else mDice and Dice.
@@ -23,7 +26,7 @@ def sweep_table(sweep: Sweep, metrics: list[str] | None = None) -> Table:
     datasets = list(sweep.scores["dataset"].unique())
     if shared := [name for name in datasets if name in paper.index.unique("dataset")]:
         datasets = [name for name in datasets if name in ABLATIONS[sweep.name].datasets]
-    metrics = metrics or [m for m in paper if shared and m in HEADINGS] or ["mdice", "dice"]
+    metrics = [m for m in paper if shared and m in HEADINGS] or ["mdice", "dice"]
     frame, cells = _means(sweep, metrics)
     frame, cells = frame.loc[datasets], cells.loc[datasets]
     notes = [_budget(sweep)]
@@ -35,20 +38,21 @@ def sweep_table(sweep: Sweep, metrics: list[str] | None = None) -> Table:
         cells = pd.concat([paper.map("{:.3f}".format).replace("nan", "-"), cells]).loc[datasets]
         notes.append(f"Published rows: {citation(ABLATIONS[sweep.name].table)}.")
     caption = f"{sweep.name}: mean ± standard deviation between seeds."
-    return _table(frame.reset_index(), cells.rename(columns=HEADINGS), caption, notes)
+    return Table(frame.reset_index(), cells.rename(columns=HEADINGS), caption, tuple(notes))
 
 
-def network_table(sweep: Sweep, metric: str = "mdice") -> Table:
-    """A row per network of the common recipe: its start, its cost, and its score on each set."""
+def network_table(sweep: Sweep) -> Table:
+    """A row per network of the common recipe: its start, its cost, and its mDice on each set."""
     datasets = list(sweep.scores["dataset"].unique())
-    about = networks(sweep, datasets[0], metric).set_index("name")
+    about = networks(sweep, datasets[0]).set_index("name")
     frame, cells = (
-        part[metric].droplevel("kind").unstack("dataset").loc[about.index, datasets]
-        for part in _means(sweep, [metric])
+        part["mdice"].droplevel("kind").unstack("dataset").loc[about.index, datasets]
+        for part in _means(sweep, ["mdice"])
     )
     about["start"] = about["backbone"].str.partition(".")[0].mask(about["random_start"], "random")
     about = about.sort_values(["random_start", "start"], kind="stable")
-    costs = about[["million_parameters", "cost"]].set_axis(["M parameters", "GMACs"], axis=1)
+    headings = {"million_parameters": "M parameters", "cost": "GMACs with attention"}
+    costs = about[list(headings)].rename(columns=headings)
     frame, cells = (
         pd.concat([about[["kind", "start"]], left, right], axis=1)
         .rename_axis("network")
@@ -58,11 +62,11 @@ def network_table(sweep: Sweep, metric: str = "mdice") -> Table:
     )
     notes = [
         _budget(sweep),
-        "GMACs are for one frame of that size, and include attention.",
+        "GMACs are for one frame of that size.",
         "A random start is far from fully trained at a short budget.",
     ]
-    caption = f"{HEADINGS.get(metric, metric)} of each network under one recipe."
-    return _table(frame.reset_index(), cells, caption, notes)
+    caption = "mDice of each network under one recipe."
+    return Table(frame.reset_index(), cells, caption, tuple(notes))
 
 
 def verdict_table(*sweeps: Sweep) -> Table:
@@ -84,12 +88,13 @@ def verdict_table(*sweeps: Sweep) -> Table:
         }
     ).set_index([frame["experiment"], frame["dataset"], frame["claim"]])
     notes = [
-        "A claim holds if its interval lies above 0. Otherwise it does not hold if the interval "
-        "lies below the published gain. The rest cannot be told, nor can any claim with no "
-        f"repeated run or fewer than {FEWEST_VIDEOS} videos. A still counts as a video.",
+        "A claim holds if its gain is really above 0: by its interval, and at p < 0.05 over "
+        "videos. Otherwise it does not hold if its gain is really below the published one. The "
+        "rest cannot be told, nor can any claim with no repeated run or fewer than 6 videos. "
+        "A still counts as a video.",
         *(f"† Published on {name}." for name in frame.loc[stand_in, "published_on"].unique()),
     ]
-    return _table(frame, cells, "The gain that each claim is about, at this budget.", notes)
+    return Table(frame, cells, "The gain that each claim is about, at this budget.", tuple(notes))
 
 
 def _means(sweep: Sweep, metrics: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -111,8 +116,3 @@ def _budget(sweep: Sweep) -> str:
     if len(sweep.runs) < sweep.planned:
         note += f" These are {len(sweep.runs)} of {sweep.planned} planned runs."
     return note
-
-
-def _table(frame: pd.DataFrame, cells: pd.DataFrame, caption: str, notes: list[str]) -> Table:
-    """Nothing is bold: the best of a few noisy rows is what these tables are meant to doubt."""
-    return Table(frame, cells, cells.map(lambda _: False), caption, tuple(notes))

@@ -20,13 +20,13 @@ _SHRINK = r"""\ifdim\wd0>\linewidth\ifdefined\resizebox
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """`frame` holds the numbers, `cells` their text, and `best` which cells are bold."""
+    """`frame` holds the numbers, `cells` their text, and `best` which cells are bold, if any."""
 
     frame: pd.DataFrame
     cells: pd.DataFrame
-    best: pd.DataFrame
     caption: str
     notes: tuple[str, ...] = ()
+    best: pd.DataFrame | None = None
 
     def text(self) -> str:
         body = self._marked(str, "{}*", "{} ").to_string()
@@ -76,12 +76,14 @@ class Table:
 
     def _marked(self, escape: Callable[[str], str], bold: str, plain: str = "{}") -> pd.DataFrame:
         cells = self.cells.map(escape)
-        cells = cells.map(bold.format).where(self.best, cells.map(plain.format))
+        best = cells.isna() if self.best is None else self.best
+        cells = cells.map(bold.format).where(best, cells.map(plain.format))
         return cells.rename(index=escape, columns=escape)
 
     def _notes(self, mark: str) -> list[str]:
         legend = f"{mark}: the best of the rows that were scored on the same whole test set."
-        return [legend, *self.notes] if self.best.any(axis=None) else list(self.notes)
+        marked = self.best is not None and self.best.any(axis=None)
+        return [legend, *self.notes] if marked else list(self.notes)
 
 
 def _latex(text: str) -> str:

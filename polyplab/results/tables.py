@@ -55,28 +55,27 @@ def summary_table(
     metrics: Sequence[str] = (*BENCHMARK, "dice", "iou"),
     *,
     caption: str = "Mean scores per test set.",
-    digits: int = 3,
 ) -> Table:
     """A row per data set, kind and method. `metrics` come from BENCHMARK, THRESHOLD, DETECTION."""
     for name in set(metrics) - (set(HEADINGS) - {"n"}):
         raise PolyplabError(f"no metric {name!r}; choose from {', '.join(list(HEADINGS)[1:])}")
     frame = in_usual_order(summarise(scores), ["dataset", "kind"])
-    cells, best = (part.rename(columns=HEADINGS) for part in _cells(frame, list(metrics), digits))
-    return Table(frame, cells, best, caption, _notes(frame))
+    cells, best = (part.rename(columns=HEADINGS) for part in _cells(frame, list(metrics)))
+    return Table(frame, cells, caption, _notes(frame), best)
 
 
-def dice_table(scores: pd.DataFrame, *, digits: int = 3) -> Table:
+def dice_table(scores: pd.DataFrame) -> Table:
     """The same maps under eight definitions of Dice."""
     frame = in_usual_order(dice_definitions(scores), ["dataset", "kind"])
-    cells, _ = _cells(frame, list(DICE), digits)
+    cells, _ = _cells(frame, list(DICE))
     cells.columns = pd.MultiIndex.from_tuples([("", "n"), *DICE.values()])
     caption = (
         "Dice under each definition. The papers' mDice is the first: 256 thresholds, stretched."
     )
-    return Table(frame, cells, cells.isna(), caption)
+    return Table(frame, cells, caption)
 
 
-def paper_table(name: str, scores: pd.DataFrame | None = None, *, digits: int = 3) -> Table:
+def paper_table(name: str, scores: pd.DataFrame | None = None) -> Table:
     """One of PAPER_TABLES, with the measured rows of `scores` below the published ones."""
     if name not in PAPER_TABLES:
         raise PolyplabError(f"no paper table {name!r}; choose from {', '.join(PAPER_TABLES)}")
@@ -92,9 +91,9 @@ def paper_table(name: str, scores: pd.DataFrame | None = None, *, digits: int = 
     rows = pd.MultiIndex.from_frame(frame[["kind", "method"]].drop_duplicates())
     cells, best = (
         pd.concat({d: part.rename(columns=HEADINGS).loc[d].reindex(rows) for d in datasets}, axis=1)
-        for part in _cells(frame, metrics, digits)
+        for part in _cells(frame, metrics)
     )
-    return Table(frame, cells, best, f"Published rows: {citation(name)}.", tuple(notes))
+    return Table(frame, cells, f"Published rows: {citation(name)}.", tuple(notes), best)
 
 
 def _remarks(name: str, rows: pd.DataFrame) -> list[str]:
@@ -123,7 +122,7 @@ def _measured(summary: pd.DataFrame, datasets: list[str]) -> tuple[pd.DataFrame,
     return measured, notes
 
 
-def _cells(frame: pd.DataFrame, metrics: list[str], digits: int) -> tuple[pd.DataFrame, ...]:
+def _cells(frame: pd.DataFrame, metrics: list[str]) -> tuple[pd.DataFrame, ...]:
     """The text of each cell and whether it is the best, by data set, kind and method."""
     if frame.empty:
         raise PolyplabError("there are no scores to put in a table")
@@ -131,7 +130,7 @@ def _cells(frame: pd.DataFrame, metrics: list[str], digits: int) -> tuple[pd.Dat
     cells = pd.DataFrame({"n": frame.apply(_coverage, axis=1)})
     best = pd.DataFrame({"n": False}, index=frame.index)
     for metric in metrics:
-        shown = frame[metric].map(f"{{:.{_DIGITS.get(metric, digits)}f}}".format)
+        shown = frame[metric].map(f"{{:.{_DIGITS.get(metric, 3)}f}}".format)
         cells[metric] = shown.replace("nan", "-")
         best[metric] = _best(frame, shown.astype(float) * (-1 if metric in _LOWER_IS_BETTER else 1))
     index = pd.MultiIndex.from_frame(frame[["dataset", "kind", "method"]])

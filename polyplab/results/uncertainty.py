@@ -3,50 +3,44 @@
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.metrics.statistics import bootstrap_interval, sign_flip_p
+from polyplab.metrics.statistics import bootstrap_interval, side, sign_flip_p
 from polyplab.results.evaluation import KEYS
 from polyplab.results.summary import checked, in_usual_order
 
 Method = str | tuple[str, str]  # a name, or (name, kind) where the name alone is ambiguous
 
 
-def intervals(
-    scores: pd.DataFrame, metric: str = "mdice", *, level: float = 0.95, seed: int = 0
-) -> pd.DataFrame:
+def intervals(scores: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
     """The `mean` of a metric, from `low` to `high`, for each method, kind and data set."""
     scores = in_usual_order(checked(scores, [metric]), ["dataset", "kind"])
     return pd.DataFrame(
-        dict(zip(KEYS, key, strict=True))
-        | _estimate(rows.sort_values("image"), metric, level, seed)
+        dict(zip(KEYS, key, strict=True)) | _estimate(rows.sort_values("image"), metric)
         for key, rows in scores.groupby(KEYS, sort=False)
     )
 
 
-def compare(
-    scores: pd.DataFrame,
-    a: Method,
-    b: Method,
-    metric: str = "mdice",
-    *,
-    level: float = 0.95,
-    seed: int = 0,
-) -> pd.DataFrame:
+def paired(scores: pd.DataFrame, a: Method, b: Method, metric: str) -> pd.DataFrame:
+    """A row per image that both have, with `a`'s and `b`'s score, and a - b as the metric."""
+    scores = in_usual_order(checked(scores, [metric]), ["dataset"])
+    ours = _of(scores, a).rename(columns={metric: "a"})
+    theirs = _of(scores, b)[["dataset", "image", metric]].rename(columns={metric: "b"})
+    pairs = ours.merge(theirs, on=["dataset", "image"])
+    if pairs.empty:
+        raise PolyplabError(f"{a} and {b} were scored on no common image")
+    return pairs.assign(**{metric: pairs["a"] - pairs["b"]})
+
+
+def compare(scores: pd.DataFrame, a: Method, b: Method, metric: str = "mdice") -> pd.DataFrame:
     """The `difference` a - b on the images that both have, with a row per data set.
 
-    `real` says that the interval excludes 0 and that `p` is below 1 - `level`.
+    `real` says that the interval excludes 0 and that `p` is below 0.05.
     """
-    scores = in_usual_order(checked(scores, [metric]), ["dataset"])
-    paired = _of(scores, a).merge(_of(scores, b), on=["dataset", "image"], suffixes=("", "_b"))
-    if paired.empty:
-        raise PolyplabError(f"{a} and {b} were scored on no common image")
     rows = []
-    for dataset, pairs in paired.groupby("dataset", sort=False):
-        ours, theirs = pairs[metric], pairs[f"{metric}_b"]
-        pairs = pairs.assign(**{metric: ours - theirs}).sort_values("image")
-        row = _estimate(pairs, metric, level, seed)
-        p = sign_flip_p(pairs[metric].to_numpy(), pairs["video"].to_numpy(), seed)
-        real = p < 1 - level and (row["low"] > 0 or row["high"] < 0)
-        means = {"mean_a": ours.mean(), "mean_b": theirs.mean()}
+    for dataset, pairs in paired(scores, a, b, metric).groupby("dataset", sort=False):
+        row = _estimate(pairs.sort_values("image"), metric)
+        p = sign_flip_p(pairs[metric].to_numpy(), pairs["video"].to_numpy())
+        real = bool(side(row["low"], row["high"], p))
+        means = {"mean_a": pairs["a"].mean(), "mean_b": pairs["b"].mean()}
         rows.append({"a": a, "b": b, "dataset": dataset, **means, **row, "p": p, "real": real})
     return pd.DataFrame(rows).rename(columns={"mean": "difference"})
 
@@ -64,10 +58,8 @@ def compare_with(scores: pd.DataFrame, a: str, metric: str = "mdice") -> pd.Data
     )
 
 
-def _estimate(rows: pd.DataFrame, metric: str, level: float, seed: int) -> dict:
-    if not 0 < level < 1:
-        raise PolyplabError(f"level must lie between 0 and 1, such as 0.95, not {level}")
-    low, high = bootstrap_interval(rows[metric].to_numpy(), rows["video"].to_numpy(), level, seed)
+def _estimate(rows: pd.DataFrame, metric: str) -> dict:
+    low, high = bootstrap_interval(rows[metric].to_numpy(), rows["video"].to_numpy())
     return {
         "metric": metric,
         "n": len(rows),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from polyplab.csv_files import read_csv
 from polyplab.data import benchmarks
-from polyplab.data.catalog import held_out
+from polyplab.data.catalog import copies, held_out
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import SPLITS, Split, evenly, make_split, save_split
 from polyplab.errors import PolyplabError
@@ -203,3 +203,9 @@ def test_evenly_rounds_to_the_nearest_item_and_never_repeats_one():
             assert (len(picks), picks[0], picks[-1]) == (min(size, count), 0, size - 1)
     with pytest.raises(PolyplabError, match="negative"):
         evenly("abc", -1)
+
+
+def test_a_copy_is_a_cvc_300_frame_whose_original_is_in_the_same_pool():
+    frames = [("CVC-300", "149"), ("CVC-300", "150"), ("CVC-ColonDB", "149"), ("ETIS", "149")]
+    assert copies(frames) == {("CVC-300", "149")}
+    assert copies([("CVC-300", "149", "one net"), ("CVC-ColonDB", "149", "another")]) == set()

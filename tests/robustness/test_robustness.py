@@ -1,5 +1,6 @@
 """The experiment from training to widget, and its statistics on scores with a known answer."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.io import write_png
 from polyplab.errors import PolyplabError
 from polyplab.inference.remedies import denoise, post_process
-from polyplab.results.robustness import BASELINE, LABELS, SCORES, Robustness, dice
+from polyplab.results.robustness import BASELINE, LABELS, RECORD, SCORES, Robustness, dice
 from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import Recipe
 from polyplab.viz.robustness import corruptions, remedy_gains, severity_curves
@@ -167,10 +168,15 @@ def test_each_curve_starts_at_the_clean_score_and_the_table_marks_chance():
 def test_saved_scores_come_back_and_damaged_ones_are_refused(tmp_path):
     known().save(tmp_path)
     pd.testing.assert_frame_equal(Robustness.load(tmp_path).scores, known().scores)
+    assert Robustness.load(tmp_path).record == known().record
     (tmp_path / SCORES).write_bytes((tmp_path / SCORES).read_bytes()[:-30])
-    for folder in (tmp_path, tmp_path / "absent"):
-        with pytest.raises(PolyplabError, match="no readable robustness scores"):
-            Robustness.load(folder)
+    with pytest.raises(PolyplabError, match="not the file that was saved with it"):
+        Robustness.load(tmp_path)
+    (tmp_path / RECORD).write_text(json.dumps(known().record))  # with no checksum, as shipped
+    with pytest.raises(PolyplabError, match="cannot be read"):
+        Robustness.load(tmp_path)
+    with pytest.raises(PolyplabError, match="not a readable robustness record"):
+        Robustness.load(tmp_path / "absent")
 
 
 def test_the_figures_show_the_numbers(study):

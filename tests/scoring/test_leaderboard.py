@@ -31,3 +31,14 @@ def test_the_trials_were_scored_on_no_test_set_and_gains_start_from_the_controls
     assert len(gains) == 2
     assert gains.sum() == pytest.approx(0)
     assert gains.abs().min() > 0
+
+
+def test_attention_is_shown_beside_the_gmacs_and_never_inside_them():
+    row = leaderboard(results.reference("eunet-quick")).cells.loc["reference"].iloc[0]
+    counted = cost("eunet", 160, key_grid=10)
+    assert counted["attention_gmacs"] > 0.1
+    assert float(row["GMACs"]) == pytest.approx(counted["gmacs"], rel=0.005)
+    assert float(row["+ attention"]) == pytest.approx(counted["attention_gmacs"], rel=0.005)
+    sweep = results.reference_sweep("design-best")
+    shown = trial_table(sweep).cells["+ attention"].astype(float)
+    assert sorted(shown) == pytest.approx(sorted(r["attention_gmacs"] for r in sweep.runs), 0.005)

@@ -40,10 +40,10 @@ def test_the_papers_tables_agree_where_they_repeat_a_row():
 
 @pytest.mark.parametrize("name", PAPER_TABLES)
 def test_a_paper_table_keeps_every_published_value_in_every_format(name):
-    table = paper_table(name, SCORES, digits=4)
+    table = paper_table(name, SCORES)
     values = published(name).filter(regex="dice|iou").to_numpy().ravel()
     for text in (table.text(), table.markdown(), table.latex(), table.html()):
-        assert all(f"{value:.4f}" in text for value in values) and "nan" not in text
+        assert all(f"{value:.3f}" in text for value in values) and "nan" not in text
     assert len(paper_table(name).cells) == published(name)["method"].nunique()
 
 

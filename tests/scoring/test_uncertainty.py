@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from polyplab.errors import PolyplabError
-from polyplab.results import compare, intervals
+from polyplab.results import compare, failures, intervals
 
 VALUES = np.random.default_rng(0).normal(0.7, 0.1, 60)
 
@@ -28,10 +28,9 @@ def test_repeating_frames_within_a_video_adds_no_certainty():
     assert (repeated["n"].item(), repeated["videos"].item()) == (540, 60)
 
 
-def test_intervals_depend_on_the_seed_and_not_on_the_order_of_rows():
+def test_intervals_do_not_depend_on_the_order_of_rows():
     scores = frame(VALUES, per_video=3)
     assert intervals(scores).equals(intervals(scores[::-1]))
-    assert not intervals(scores).equals(intervals(scores, seed=1))
 
 
 def test_one_video_has_no_interval():
@@ -60,3 +59,11 @@ def test_an_unknown_or_ambiguous_method_is_refused():
         compare(scores, "a", ("a", "yours"))
     with pytest.raises(PolyplabError, match="no scores of 'b'"):
         compare(scores, "b", "a")
+
+
+@pytest.mark.parametrize(("videos", "real"), [(5, False), (6, True)])
+def test_a_traits_effect_needs_as_many_videos_as_any_real_difference(videos, real):
+    small = np.arange(60) < 3 * videos
+    scores = frame(VALUES - 0.5 * small, per_video=3).assign(small=small, large=False)
+    effect = failures.difficulty(scores.assign(**{"faint boundary": False})).iloc[0]
+    assert effect["high"] < 0 and effect["real"] == real

@@ -22,6 +22,7 @@ from polyplab.models.baselines import BASELINES
 from polyplab.results import Sweep
 from polyplab.results.claims import ABLATIONS, FAILS, HOLDS, UNKNOWN, published_rows, verdict
 from polyplab.results.sweep import METRICS
+from polyplab.results.sweep_effects import over_seeds
 from polyplab.training.experiments import EXPERIMENTS, Experiment, Row
 from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import flatten
@@ -235,9 +236,29 @@ def test_each_verdict_is_reached_and_shown_beside_the_published_gain():
         results.verdicts(made_up(gains))
 
 
+def test_a_gain_that_compare_does_not_call_real_never_holds():
+    """All of it lies in four videos of twenty: the interval excludes 0, but p is 2 / 2**4."""
+    sweep = made_up({"EFA-Net": 0, "without SCM": 0}, "efanet-modules")
+    lucky = (sweep.scores["row"] == "EFA-Net") & (sweep.scores["video"].astype(int) < 4)
+    sweep = replace(sweep, scores=sweep.scores.assign(mdice=sweep.scores["mdice"] + 0.1 * lucky))
+    (claim,) = results.verdicts(sweep).itertuples()
+    assert claim.low > 0 and claim.p == pytest.approx(0.125, abs=0.01)
+    assert claim.verdict == UNKNOWN
+    assert not results.compare(over_seeds(sweep), "EFA-Net", "without SCM")["real"].item()
+
+
+def test_the_shipped_verdicts_are_those_that_the_readme_counts():
+    counts = results.verdicts(*map(results.reference_sweep, ABLATIONS))["verdict"].value_counts()
+    sentence = (
+        f"{counts[HOLDS]} of the papers' {counts.sum()} ablation claims holds, "
+        f"{counts[FAILS]} do not, and {counts[UNKNOWN]} cannot be told"
+    )
+    assert sentence in " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+
+
 @given(st.floats(-1, 1), st.floats(0, 1), st.floats(0, 1), st.floats(0.001, 1))
 def test_a_wider_interval_never_makes_a_claim_surer(middle, half, more, claimed):
-    narrow, wide = (verdict(middle - h, middle + h, claimed, 20) for h in (half, half + more))
+    narrow, wide = (verdict(middle - h, middle + h, 0, claimed, 0) for h in (half, half + more))
     assert wide != HOLDS or narrow == HOLDS
     assert narrow != UNKNOWN or wide == UNKNOWN
 
