@@ -4,7 +4,7 @@ The reference scores were made from these definitions under `quick`, and a test 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from polyplab.data.augment import Augment
@@ -122,6 +122,17 @@ def common_experiment(networks: Sequence[str | type]) -> Experiment:
     return Experiment("common", rows, list(rows)[-1], seeds=(0,), common=True)
 
 
+_ON_RESNET = (
+    "pranet",
+    "acsnet",
+    "eunet",
+    "msnet",
+    "ccbanet",
+    "polyp_pvt",
+    "dcrnet",
+    "ldnet",
+    "efanet",
+)
 _ALL = PAPER["efanet"].augment  # flip, crop and rotation
 _EFANET = {"demo": _DEMO, "quick": _QUICK | {"size": 192, "epochs": 10}}
 _EUNET = {"demo": _DEMO, "quick": _QUICK | {"size": 160, "epochs": 12, "options.key_grid": 10}}
@@ -185,7 +196,10 @@ _EXPERIMENTS = (
         {"demo": _DEMO | {"epochs": 6}, "quick": _QUICK | {"size": 192, "epochs": 20}},
         seeded=("seed", "split_seed"),
     ),
-    common_experiment(list(COMPARED)),
+    replace(  # six of these networks cost several times as much as all the others
+        common_experiment(list(COMPARED)), budgets={"quick": {"size": 64, "epochs": 2}}
+    ),
+    replace(common_experiment(_ON_RESNET), name="decoders", seeds=(0, 1, 2)),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}
 
