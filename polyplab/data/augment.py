@@ -30,13 +30,13 @@ def _warp(batch: Tensor, theta: Tensor, size: int) -> Tensor:
     return F.grid_sample(batch, grid, align_corners=False)
 
 
-def _close_views(batch: Tensor, theta: Tensor, tries: int = 24) -> Tensor:
+def _close_views(batch: Tensor, theta: Tensor) -> Tensor:
     """Views a third to two thirds as wide as `theta`'s, (B, 2, 3).
 
-    Three in four are the widest polyp-free one of `tries`, if there is one. The rest are taken as
+    Three in four are the widest polyp-free one of 24, if there is one. The rest are taken as
     they come, so that closeness alone does not tell a network that there is no polyp.
     """
-    n = len(batch)
+    n, tries = len(batch), 24
     side = _uniform(1 / 3, 2 / 3, n, tries, 1, 1)
     centre = (1 - side) * _uniform(-1, 1, n, tries, 2, 1)
     side, centre = (x.to(batch.device, non_blocking=True) for x in (side, centre))
