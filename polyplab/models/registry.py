@@ -1,7 +1,10 @@
 """Networks by name: the built-in ones, or a user's own class as `module:Class`."""
 
+import ast
+import hashlib
 import importlib
 import inspect
+import re
 import sys
 import time
 from pathlib import Path
@@ -114,11 +117,26 @@ def starts_at_random(name: str) -> bool:
 
 def user_source(name: str) -> str:
     """The code behind a user's own network, so that editing it starts a new run."""
+    return "".join(_sources(name))
+
+
+def source_digests(name: str) -> list[str]:
+    """One for each definition behind a user's network. Comments and layout do not count."""
+    digests = []
+    for source in _sources(name):
+        # A method keeps its indentation, which only a block around it makes legal.
+        nodes = ast.parse(f"if 1:\n{source}" if re.match(r"[ \t]+[@\w]", source) else source).body
+        latest = {getattr(node, "name", id(node)): ast.unparse(node) for node in nodes}
+        digests += [hashlib.sha256(text.encode()).hexdigest()[:12] for text in latest.values()]
+    return digests
+
+
+def _sources(name: str) -> list[str]:
     if name in MODELS:
-        return ""
+        return []
     module = sys.modules[model_class(name).__module__]
     if module.__name__ != "__main__":
-        return inspect.getsource(module)
+        return [inspect.getsource(module)]
     # A script or notebook holds much else, so only its networks' methods count.
     networks = [
         item
@@ -127,6 +145,6 @@ def user_source(name: str) -> str:
     ]
     methods = [f for network in networks for f in vars(network).values() if inspect.isfunction(f)]
     try:
-        return "".join(map(inspect.getsource, methods))
+        return list(map(inspect.getsource, methods))
     except OSError:
         raise PolyplabError(f"define {name!r} in a file or a notebook, not at a prompt") from None

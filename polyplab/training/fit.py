@@ -22,6 +22,7 @@ from polyplab.data.cache import fingerprint
 from polyplab.data.splits import Split, save_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
+from polyplab.models.registry import source_digests
 from polyplab.training import runs
 from polyplab.training.recipe import Recipe
 from polyplab.training.runs import Run
@@ -114,6 +115,7 @@ def _describe(trainer: Trainer, split: Split, data: str, folder: Path) -> None:
     record = {
         "format": runs.FORMAT,
         "recipe": trainer.recipe.model_dump(mode="json"),
+        "source": source_digests(trainer.recipe.model),
         "data": {
             "fingerprint": data,
             "train": len(split.train),

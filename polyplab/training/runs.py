@@ -20,7 +20,7 @@ from torch import nn
 
 from polyplab import __version__
 from polyplab.errors import PolyplabError
-from polyplab.models.registry import create_model, user_source
+from polyplab.models.registry import create_model, source_digests, user_source
 from polyplab.training.recipe import Recipe
 
 FORMAT = 1
@@ -103,6 +103,13 @@ class Run:
 
     def model(self) -> nn.Module:
         """The trained network, on the CPU, in evaluation mode. Nothing is downloaded."""
+        trained = set(self.record.get("source", ()))  # of a user's own network; additions are fine
+        if trained and not trained <= set(source_digests(self.recipe.model)):
+            raise PolyplabError(
+                f"the code of {self.recipe.model} has changed since {self.folder} was trained, so "
+                "its weights may no longer suit it. Restore the code or train again; if the "
+                f'network itself is unchanged, delete "source" from {RECORD}'
+            )
         model = create_model(self.recipe.model, False, **self.recipe.options)
         try:
             model.load_state_dict(safetensors.torch.load_file(self.folder / WEIGHTS))

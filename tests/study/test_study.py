@@ -191,3 +191,18 @@ def test_the_output_of_predict_serves_as_a_test_sets_maps_everywhere(study, own_
     view = inspect(study, methods=tmp_path)
     assert [panel.title for panel in view.panels][-1] == "Shipped"
     assert view.panels[-1].caption.startswith("Dice")
+
+
+def test_a_run_is_not_loaded_into_a_network_that_was_edited(own_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source, file = (ROOT / "tests/tiny_networks.py").read_text(), tmp_path / "edited.py"
+    file.write_text(source)
+    study = Study("demo", own_data, overrides="epochs=1")
+    run = study.train("edited:Tiny")
+    file.write_text(f"# A comment\n{source}\nclass Another(Tiny): pass\n")
+    assert type(run.model().layers[2]) is nn.ReLU
+    for text in (source.replace("ReLU", "Sigmoid"), f"{source}\nclass Tiny(Tiny): pass\n"):
+        file.write_text(text)
+        with pytest.raises(PolyplabError, match="has changed since"):
+            study.evaluate(run)
+    assert not list(run.folder.glob("test-*"))
