@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
-THREADS = min(os.cpu_count() or 1, 8)  # each may hold a 4K frame
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+THREADS = min(os.cpu_count() or 1, 8)  # more would mostly wait for that lock
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -1,5 +1,7 @@
 """The command line. Commands parse, call and print; each imports what it needs when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -44,6 +46,7 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may not fit the terminal's code
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # else Python searches all of torch for cycles before it exits
     try:
         app(prog_name="polyplab")
     except (PolyplabError, OSError) as error:

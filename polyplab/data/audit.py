@@ -1,7 +1,6 @@
 """What is in the data, what is wrong with it, and what leaks from one part into another."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -16,6 +15,7 @@ from polyplab.data.io import read_image, read_mask
 from polyplab.data.pairs import Sample, subfolders, survey
 from polyplab.data.similarity import signature, similar_pairs
 from polyplab.errors import PolyplabError
+from polyplab.threads import in_threads
 
 _KEY = ["part", "dataset", "name"]
 _FRAME_COLUMNS = [*_KEY, "video", "width", "height", "polyp_share", "image", "mask"]
@@ -61,13 +61,12 @@ def audit(source: splits.Split | str | Path, progress: bool = False) -> Audit:
     found = _in_split(source) if isinstance(source, splits.Split) else _in_folder(Path(source))
     found.samples.sort(key=lambda item: _PARTS.index(item[0]))
     rows = []
-    with ThreadPoolExecutor(4) as pool:
-        work = pool.map(lambda item: _inspect(*item), found.samples)
-        for row, problems in tqdm(
-            work, "Reading", len(found.samples), leave=False, disable=None if progress else True
-        ):
-            rows += [row] if row else []
-            found.problems += problems
+    work = in_threads(lambda item: _inspect(*item), found.samples)
+    for row, problems in tqdm(
+        work, "Reading", len(found.samples), leave=False, disable=None if progress else True
+    ):
+        rows += [row] if row else []
+        found.problems += problems
     frames = pd.DataFrame(rows, columns=_FRAME_COLUMNS)
     duplicates = _duplicates(rows)
     problems = pd.DataFrame(sorted(set(found.problems)), columns=["severity", "kind", "message"])

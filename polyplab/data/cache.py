@@ -4,8 +4,8 @@ import hashlib
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,10 @@ from tqdm.auto import tqdm
 from polyplab.data.io import fit, read_image, read_mask
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
+from polyplab.threads import in_threads
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
-CHUNK = 64  # samples decoded ahead
+CHUNK = 64  # samples stored at a time
 SETTLED = 3  # seconds: longer than the tick of any file system's clock
 
 
@@ -74,15 +75,16 @@ class Cache:
             self.pixels = torch.empty(self.shape, dtype=torch.uint8, device=device)
         else:
             self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (lives as long as self)
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for start in tqdm(range(0, len(samples), CHUNK), "decoding", leave=False, delay=2):
-                batch = samples[start : start + CHUNK]
-                chunk = np.stack(list(pool.map(lambda sample: decode(sample, *size), batch)))
-                if self.pixels is None:
-                    self.file.write(chunk.data)
-                    self.file.flush()
-                else:
-                    self.pixels[start : start + CHUNK] = torch.from_numpy(chunk)
+        work = in_threads(lambda sample: decode(sample, *size), samples)
+        decoded = iter(tqdm(work, "decoding", len(samples), leave=False, delay=1))
+        for start in range(0, len(samples), CHUNK):
+            chunk = np.stack(list(islice(decoded, CHUNK)))
+            if self.pixels is None:
+                self.file.write(chunk.data)
+                self.file.flush()
+            else:
+                self.pixels[start : start + CHUNK] = torch.from_numpy(chunk)
+        next(decoded, None)  # closes the bar and the threads
 
     def __len__(self) -> int:
         return self.shape[0]

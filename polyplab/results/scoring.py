@@ -1,8 +1,6 @@
 """Scoring one folder of maps against one test set."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +17,10 @@ from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import Evaluation
 from polyplab.results.methods import list_maps
+from polyplab.threads import in_threads
 
 OWN_SPLIT = " (own split)"
 BATCH = 128
-MAX_THREADS = 8  # past this, threads mostly wait for the interpreter lock
 
 
 class Truth(NamedTuple):
@@ -96,17 +94,14 @@ def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
 def _score_files(
     maps: list[Path], masks: list[Path], gain: int = 1
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each thread holds one image at a time, and each batch is folded into rows and a sum."""
+    """The rows are folded into a table batch by batch, and the curves into a sum."""
     parts, total = [], np.zeros((256, len(CURVES)))
-    work = partial(_score_file, gain=gain)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for start in tqdm(
-            range(0, len(maps), BATCH), "scoring", leave=False, delay=2, disable=None
-        ):
-            batch = slice(start, start + BATCH)
-            rows, curves = zip(*pool.map(work, maps[batch], masks[batch]), strict=True)
-            parts.append(pd.DataFrame(list(rows)))
-            total += sum(curves)
+    scored = in_threads(lambda files: _score_file(*files, gain), zip(maps, masks, strict=True))
+    results = iter(tqdm(scored, "scoring", len(maps), leave=False, delay=1, disable=None))
+    while batch := list(islice(results, BATCH)):
+        rows, curves = zip(*batch, strict=True)
+        parts.append(pd.DataFrame(list(rows)))
+        total += sum(curves)
     mean_curves = pd.DataFrame(total / len(maps), columns=list(CURVES))
     return pd.concat(parts, ignore_index=True), mean_curves
 

@@ -23,6 +23,7 @@ from polyplab.data.splits import Split, save_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
 from polyplab.models.registry import source_digests
+from polyplab.progress import waiting
 from polyplab.training import runs
 from polyplab.training.recipe import Recipe
 from polyplab.training.runs import Run
@@ -54,8 +55,9 @@ def fit(
         }
         with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng(gpus):
             if not (folder / runs.WEIGHTS).exists():  # we may have waited for another process
-                trainer = Trainer(recipe, split, chosen, folder, **earlier)
-                _resume(trainer, folder / runs.CHECKPOINT)
+                with waiting("building the network"):
+                    trainer = Trainer(recipe, split, chosen, folder, **earlier)
+                    _resume(trainer, folder / runs.CHECKPOINT)
                 if hardware.is_leader():
                     _describe(trainer, split, data, folder)
                     _lead(trainer, folder, watch, save_every)

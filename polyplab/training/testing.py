@@ -12,6 +12,7 @@ from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 from polyplab.inference import Predictor
+from polyplab.progress import waiting
 from polyplab.results import score
 from polyplab.training.runs import Run, locked
 
@@ -31,7 +32,8 @@ def tested(run: Run, split: Split, device: str | None = None) -> Path:
 
 
 def _write(run: Run, split: Split, device: str | None, folder: Path) -> None:
-    predict = Predictor(run.folder, device)
+    with waiting("loading the model"):
+        predict = Predictor(run.folder, device)
     with atomic(folder) as draft:
         for dataset, samples in split.test.items():
             for sample in tqdm(samples, f"predicting {dataset}", leave=False, delay=1):
