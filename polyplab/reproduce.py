@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 import zmq
 from jupyter_client.manager import KernelManager
@@ -63,7 +64,7 @@ def reproduce(
     target.mkdir(parents=True, exist_ok=True)
     parameters |= {"profile": profile, "data": root and str(root), "out": str(out)}
     for notebook in chapters(source):
-        declared = papermill.inspect_notebook(_literal(notebook))
+        declared = _declared(notebook)
         started = time.monotonic()
         try:
             with waiting(notebook.stem) as relabel:
@@ -88,6 +89,13 @@ def reproduce(
             ) from None
         print(f"{notebook.name}: {time.monotonic() - started:.0f} s", file=sys.stderr)
     return out
+
+
+def _declared(notebook: Path) -> set[str]:
+    """The names that its `parameters` cell sets. papermill's own reader skips `x = "a=1"`."""
+    cells = nbformat.read(notebook, 4).cells
+    source = "\n".join(c.source for c in cells if "parameters" in c.metadata.get("tags", ()))
+    return set(re.findall(r"^(\w+)\s*(?::.*)?=", source, re.MULTILINE))
 
 
 class _Client(PapermillNotebookClient):

@@ -95,3 +95,11 @@ def test_nbval_hears_the_end_of_a_cell_that_floods_it_with_progress(tmp_path):
     assert (
         "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     )
+
+
+def test_a_parameter_whose_default_has_an_equals_sign_is_still_set(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(path := tmp_path / "notebooks" / FIRST, "print(*overrides)")
+    path.write_text(path.read_text().replace("out = None", "overrides = ['epochs=3']"))
+    out = reproduce(out=tmp_path / "out", overrides=["epochs=1"])
+    assert nbformat.read(out / "notebooks" / FIRST, 4).cells[-1].outputs[0].text == "epochs=1\n"
