@@ -185,7 +185,7 @@ class Trainer:
             output = self.objective.predict(self.model, self._as_input(batch[:, :3]))
             found, truth = output.logits > 0, batch[:, 3:] > 0.5
             both, total = (found & truth).sum((1, 2, 3)), (found.int() + truth).sum((1, 2, 3))
-            scores.append(2 * both / total.clamp(min=1))
+            scores.append(torch.where(total > 0, 2 * both / total, 1))
         return torch.cat(scores).mean().item()
 
     def _seed(self, *purpose: object) -> None:

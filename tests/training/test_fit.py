@@ -302,3 +302,13 @@ def test_boost_raises_the_rate_outside_the_backbone_only(split):
     next(trainer.steps())
     moved = [(new - old).abs().max().item() for new, old in zip(weights, before, strict=True)]
     assert moved == pytest.approx([1e-4, 5e-4], rel=0.01)
+
+
+@pytest.mark.parametrize(("bias", "dice"), [(-1e3, 1), (1e3, 0)])
+def test_validation_rewards_an_empty_map_on_a_polyp_free_frame(split, tmp_path, bias, dice):
+    write_png(tmp_path / "empty.png", torch.zeros(64, 80, dtype=torch.bool).numpy())
+    healthy = replace(split.train[0], mask=tmp_path / "empty.png")
+    trainer = Trainer(RECIPE, replace(split, val=[healthy]), CPU)
+    trainer.model.layers[-1].bias.data.fill_(bias)
+    list(trainer.steps())
+    assert trainer.history[-1]["val_dice"] == dice
