@@ -21,6 +21,7 @@ from polyplab.files import write_text
 from polyplab.results import Evaluation, Sweep, Table, score
 from polyplab.results.methods import find_methods
 from polyplab.training.experiments import (
+    COMPARED,
     EXPERIMENTS,
     Experiment,
     Job,
@@ -162,7 +163,7 @@ class Study:
     def sweep_common(self, networks: Sequence[Network] | str, seeds: Seeds = None) -> Sweep:
         """`sweep` these networks, or "all" that the papers compare, under the common recipe."""
         names = _names(networks)
-        return self.sweep("common" if names == ["all"] else common_experiment(names), seeds)
+        return self.sweep(common_experiment(list(COMPARED) if names == ["all"] else names), seeds)
 
     def is_finished(self, recipe: Recipe) -> bool:
         return (self.folder(recipe) / WEIGHTS).exists()

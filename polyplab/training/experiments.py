@@ -74,7 +74,7 @@ _DEMO = {"validation": 0, "size": 64, "epochs": 2}
 _QUICK = {"validation": 0, "batch": 16, "optimiser.boost": 3}
 _COMMON = {
     "demo": _DEMO,
-    "quick": _QUICK | {"size": 96, "epochs": 4},
+    "quick": _QUICK | {"size": 224, "epochs": 12},
     "paper": _QUICK | {"size": 352, "epochs": 100},
 }
 _VGG = ("fcn8s", "segnet")  # their decoders are built around VGG's own layers
@@ -122,17 +122,6 @@ def common_experiment(networks: Sequence[str | type]) -> Experiment:
     return Experiment("common", rows, list(rows)[-1], seeds=(0,), common=True)
 
 
-_ON_RESNET = (
-    "pranet",
-    "acsnet",
-    "eunet",
-    "msnet",
-    "ccbanet",
-    "polyp_pvt",
-    "dcrnet",
-    "ldnet",
-    "efanet",
-)
 _ALL = PAPER["efanet"].augment  # flip, crop and rotation
 _EFANET = {"demo": _DEMO, "quick": _QUICK | {"size": 192, "epochs": 10}}
 _EUNET = {"demo": _DEMO, "quick": _QUICK | {"size": 160, "epochs": 12, "options.key_grid": 10}}
@@ -196,10 +185,11 @@ _EXPERIMENTS = (
         {"demo": _DEMO | {"epochs": 6}, "quick": _QUICK | {"size": 192, "epochs": 20}},
         seeded=("seed", "split_seed"),
     ),
-    replace(  # six of these networks cost several times as much as all the others
-        common_experiment(list(COMPARED)), budgets={"quick": {"size": 64, "epochs": 2}}
+    replace(  # the budget at which a CPU gets through all 17
+        common_experiment(list(COMPARED)),
+        budgets={"quick": {"size": 64, "epochs": 2}},
+        seeds=(0, 1, 2),
     ),
-    replace(common_experiment(_ON_RESNET), name="decoders", seeds=(0, 1, 2)),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}
 

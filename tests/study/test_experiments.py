@@ -108,7 +108,7 @@ def test_published_rows_carry_our_names():
     assert published_rows("eunet-cross-set").loc[("CVC-300", "+ loss + AGCM"), "mdice"] == 0.8313
 
 
-@pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "common"])
+@pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_reference_runs_are_the_experiments_as_defined(name):
     sweep, experiment = results.reference_sweep(name), EXPERIMENTS[name]
     defined = {(job.row, job.seed): job.recipe.identity() for job in experiment.jobs("quick")}
