@@ -104,7 +104,10 @@ class Network:
             return self._predictor(frame)
 
     def sides(self, frame: np.ndarray) -> dict[str, np.ndarray]:
-        """The side outputs, finest first, and the edge map, as uint8 at their own sizes."""
+        """The side outputs, finest first, and the edge map, as uint8 at their own sizes.
+
+        They are numbered as in EFA-Net's paper, where output 1 is the final map.
+        """
         if Path(self.model).suffix.lower() == ".onnx":
             return {}
         import torch
@@ -116,7 +119,7 @@ class Network:
             module, size = self._module
             batch = as_input(torch.from_numpy(fit(frame, size, size)))
             output = as_output(module(batch), batch)
-        logits = {f"side output {i}": side for i, side in enumerate(output.sides, 1)}
+        logits = {f"side output {i}": side for i, side in enumerate(output.sides, 2)}
         logits |= {} if output.edge is None else {"edge map": output.edge}
         return {
             name: (255 * x[0, 0].sigmoid()).round().byte().numpy() for name, x in logits.items()

@@ -93,9 +93,8 @@ class Inspector(widgets.VBox):
         ]
         self.add_class("polyplab-inspector")
         self.choice = Choice(self.dataset.value, ())
-        for control in (self.dataset, self.method, self.beside, self.size, self.failure):
-            control.observe(self._choose, "value")
-        for control in (self.order, self.text):
+        self.method.observe(self._swap, "value")
+        for control in (self.dataset, self.beside, self.size, self.failure, self.order, self.text):
             control.observe(self._choose, "value")
         for control in (self.view, self.threshold, self.opacity, self.position):
             control.observe(self._draw, "value")
@@ -142,6 +141,14 @@ class Inspector(widgets.VBox):
             self.message.value = _text(f"Saved {self.save()}, and the same as PDF.")
         except (PolyplabError, OSError) as error:
             self.message.value = _text(f"Not saved: {error}")
+
+    def _swap(self, change: Any) -> None:
+        """A method that stood beside the first one changes places with it."""
+        with self._lock:
+            self._busy = True
+            swapped = (change.old if name == change.new else name for name in self.beside.value)
+            self.beside.value, self._busy = tuple(dict.fromkeys(swapped)), False
+        self._choose()
 
     def _choose(self, _: object = None) -> None:
         with self._lock:

@@ -77,8 +77,16 @@ def test_filters_and_orders(view):
     assert chosen(view, order="by name", method="b") == []
     assert "No frame fits" in view.heading.value and not view.pictures.children
     assert chosen(view, failure="good", text="F1") == ["f1", "f10", "f11"]
-    assert chosen(view, order="by disagreement") == []
+    assert chosen(view, order="by disagreement", beside=[]) == []
     assert "takes two methods" in view.message.value
+
+
+def test_a_method_from_beside_changes_places_with_the_first(view):
+    names = chosen(view, order="by disagreement")
+    assert chosen(view, method="b") == names
+    assert [panel.title for panel in view.panels] == ["frame", "b", "a"]
+    chosen(view, order="by name", beside=[], method="a")
+    assert [panel.title for panel in view.panels] == ["frame", "a"]
 
 
 def test_scores_and_pictures_follow_the_controls(view):
@@ -271,7 +279,7 @@ def test_a_study_opens_with_its_scores_and_side_outputs(own_data, tmp_path):
     assert captions(view)[1].startswith(f"Dice {scores['dice'].iloc[0]:.3f}")
     chosen(view, view="side outputs")
     titles = [panel.title for panel in view.panels[2:]]
-    assert titles == ["side output 1", "side output 2", "side output 3", "edge map"]
+    assert titles == ["side output 2", "side output 3", "side output 4", "edge map"]
     assert view.save().parent == tmp_path / "figures"
 
 
