@@ -77,7 +77,10 @@ class LiveCurves:
 def score_intervals(
     scores: pd.DataFrame, published: pd.DataFrame | None = None, metric: str = "mdice"
 ) -> Figure:
-    """Each method's mean with its 95% interval, a panel per test set, below published means."""
+    """Each method's mean with its 95% interval, a panel per test set, below published means.
+
+    The panels share one scale, so that means and widths compare between test sets too.
+    """
     rows = intervals(scores, metric)
     if published is not None:
         known = published[published["dataset"].isin(rows["dataset"])]
@@ -86,7 +89,7 @@ def score_intervals(
     datasets = rows.groupby("dataset", sort=False)
     synthetic = bool((rows["kind"] == "synthetic").any())
     panel = (2 + 2.6 / datasets.ngroups, 1.3 + 0.36 * len(methods))
-    figure, (axes,) = new_figure(1, datasets.ngroups, panel, synthetic, sharey=True)
+    figure, (axes,) = new_figure(1, datasets.ngroups, panel, synthetic, sharex=True, sharey=True)
     marks = {}
     for ax, (dataset, group) in zip(axes, datasets, strict=True):
         for row in group.to_dict("records"):

@@ -14,7 +14,7 @@ from polyplab.data.audit import Audit
 from polyplab.data.cache import Cache
 from polyplab.data.io import fit, read_image, read_map, read_mask
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import Split
+from polyplab.data.splits import Split, evenly
 from polyplab.inference.findings import OUTLINE
 from polyplab.results.methods import find_maps
 from polyplab.training.recipe import Recipe
@@ -43,9 +43,9 @@ def thumbnails(image: Path, mask: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
-    """Evenly spaced samples: a choice that no score had a say in."""
-    middles = (np.arange(count) + 0.5) * len(samples) / count  # a video's ends are not typical
-    return [samples[i] for i in np.unique(middles.astype(int))]
+    """`evenly`, but half a step in from either end: a video's ends are not typical."""
+    margin = len(samples) // (2 * count)
+    return evenly(samples[margin : len(samples) - margin + 1], count)
 
 
 def gallery(split: Split, count: int = 6) -> Figure:
@@ -68,7 +68,7 @@ def look_alikes(audit: Audit, count: int = 5) -> Figure | None:
     pairs = audit.duplicates.query("across_sets and not identical").drop_duplicates("name")
     if pairs.empty:
         return None
-    pairs = pairs.iloc[np.unique(np.linspace(0, len(pairs) - 1, count).astype(int))]
+    pairs = pairs.iloc[evenly(range(len(pairs)), count)]
     files = audit.frames.set_index(["part", "dataset", "name"])
     figure, axes = new_figure(2, len(pairs), (1.8, 2.05), audit.synthetic)
     for column, pair in zip(axes.T, pairs.to_dict("records"), strict=True):
@@ -86,10 +86,10 @@ def augmented(recipes: Mapping[str, Recipe], split: Split, count: int = 6) -> Fi
     for ax, sample in zip(axes[0], samples, strict=True):
         image, mask = thumbnails(sample.image, sample.mask)
         draw(ax, image, outline=mask)
-    for row, recipe in zip(axes[1:], recipes.values(), strict=True):
+    for index, (row, recipe) in enumerate(zip(axes[1:], recipes.values(), strict=True)):
         cache = Cache(samples, recipe.augment.source_size(recipe.size), torch.device("cpu"))
         with torch.random.fork_rng([]):
-            torch.manual_seed(recipe.seed)
+            torch.manual_seed(recipe.seed + index)  # or like recipes would show the same views
             batch = cache[torch.arange(len(samples))]
             images, masks = recipe.augment(batch, recipe.size, [s.dataset for s in samples])
         for ax, view, target in zip(row, images, masks, strict=True):

@@ -64,14 +64,13 @@ class Inside:
             patches = self.trace.attention(f"sfem.branches.{branch}.block", *within)
             shown = torch.full((grid, grid, *patches.shape[1:]), torch.nan)
             shown[int(row), int(column)] = patches[int(row * grid + column)]
-            maps[f"{grid}x{grid} patches" if grid > 1 else "whole map"] = shown.transpose(
-                1, 2
-            ).reshape(8, 8)
+            title = f"one of {grid**2} patches" if grid > 1 else "whole map"
+            maps[title] = shown.transpose(1, 2).reshape(8, 8)
         return self._row(maps | {"output": self.trace.energy("sfem.excite")}, marked=True)
 
     def agcm(self) -> Figure:
         """Where the marked point of each encoder level looks in the decoder's context."""
-        maps = {f"E{4 - i} asks": self.trace.attention(f"agcms.{i}", *self.query) for i in range(4)}
+        maps = {f"level {4 - i}": self.trace.attention(f"agcms.{i}", *self.query) for i in range(4)}
         return self._row({title: weights[0] for title, weights in maps.items()}, marked=True)
 
     def outputs(self) -> Figure:
@@ -101,6 +100,14 @@ def loss_targets(sample: Sample, synthetic: bool) -> Figure:
     draw(axes[2], losses.boundary_weight(mask)[0, 0].numpy(), "weight w")
     draw(axes[3], losses.edge_target(mask)[0, 0].numpy() > 0, "edge target")
     figure.colorbar(axes[2].images[0], shrink=0.7)
+    return figure
+
+
+def made_up(predictions: Mapping[str, np.ndarray], mask: np.ndarray) -> Figure:
+    """Probabilities in grey, from black (0) to white (1), under a mask's outline."""
+    figure, (axes,) = new_figure(1, len(predictions), (1.85, 2.05))
+    for ax, (title, probability) in zip(axes, predictions.items(), strict=True):
+        draw(ax, np.round(255 * probability).astype(np.uint8), title, mask)
     return figure
 
 

@@ -84,7 +84,9 @@ def limits_widget(pooled: pd.DataFrame) -> widgets.VBox:
     picture = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
 
     def redraw(_: object = None) -> None:
-        picture.value = png(size_classes(scale.by_size(pooled, [metric.value], limits.value)))
+        figure = size_classes(scale.by_size(pooled, [metric.value], limits.value))
+        figure.axes[0].set_ylim(0, 1)  # on an axis that followed them, the means would not move
+        picture.value = png(figure)
 
     for control in (limits, metric):
         control.observe(redraw, "value")

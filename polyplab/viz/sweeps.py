@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from polyplab.data.splits import evenly
 from polyplab.results.claims import published_rows
 from polyplab.results.sweep import Sweep
 from polyplab.results.sweep_effects import effects, over_seeds, run_means
@@ -68,9 +69,7 @@ def video_by_video(sweep: Sweep, metric: str = "mdice", most: int = 40) -> Figur
     """
     frames = over_seeds(sweep, metric).pivot_table(metric, ["dataset", "video", "image"], "method")
     videos = frames.dropna().groupby("video").mean().sort_values(sweep.control)
-    videos = videos.iloc[
-        np.linspace(0, len(videos) - 1, min(most, len(videos))).round().astype(int)
-    ]
+    videos = videos.iloc[evenly(range(len(videos)), most)]
     figure, ((ax,),) = new_figure(panel=(7.5, 3.4), synthetic=sweep.kind == "synthetic")
     x = np.arange(len(videos))
     ax.vlines(x, videos.min(axis=1), videos.max(axis=1), "#BBBBBB")

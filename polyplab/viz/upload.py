@@ -19,6 +19,8 @@ from polyplab.viz.style import new_figure
 
 SIDE = 440  # pixels of a panel
 VIEWS = ("contours", "probability")
+# Jupyter's server drops a larger message, so the kernel never learns of it and cannot complain.
+LIMIT = "Up to 10 MB. For a larger file, use polyplab.inspect(path)."
 
 
 class Upload(widgets.VBox):
@@ -32,7 +34,8 @@ class Upload(widgets.VBox):
         self.button.observe(self._received, "value")
         self.pictures = [widgets.Image(format="jpeg", layout={"width": "auto"}) for _ in VIEWS]
         self.status = widgets.HTML()
-        super().__init__([self.button, widgets.HBox(self.pictures), self.status])
+        top = widgets.HBox([self.button, widgets.Label(LIMIT)])
+        super().__init__([top, widgets.HBox(self.pictures), self.status])
         self._show(read_image(example), "An example" + " (synthetic)" * synthetic)
         self._example, self._synthetic = self._panels, synthetic
 
