@@ -17,7 +17,7 @@ study: setup
 	$(BIN)/polyplab reproduce --profile $(PROFILE)
 
 lab: setup
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks
 
 test: setup
 	$(BIN)/ruff check .
