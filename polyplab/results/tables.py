@@ -154,12 +154,12 @@ def _best(frame: pd.DataFrame, merit: pd.Series) -> pd.Series:
 def _notes(summary: pd.DataFrame) -> tuple[str, ...]:
     notes = []
     for row in summary.to_dict("records"):
-        where = f"{row['method']} on {row['dataset']}"
         if row["resized"]:
+            where = f"{row['method']} on {row['dataset']}"
             notes.append(f"{where}: {row['resized']:.0f} map(s) resized to the size of the mask.")
         if row["polyp_free"]:
             notes.append(
-                f"{where}: {row['polyp_free']:.0f} empty mask(s), "
+                f"{row['dataset']}: {row['polyp_free']:.0f} empty mask(s), "
                 "on which mDice, mIoU and weighted F are 0 for any map."
             )
-    return tuple(notes)
+    return tuple(dict.fromkeys(notes))
