@@ -78,13 +78,20 @@ def is_leader() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def avoid_slow_depthwise(model: nn.Module) -> None:
-    """Keep depthwise convolutions wider than 3x3 in fp32: on a CPU their bf16 gradient is slow."""
+def guard_wide_kernels(model: nn.Module) -> None:
+    """Keep convolutions wider than 3x3 in fp32 where a CPU's bf16 gradient fails them.
+
+    That of a depthwise one is slow. And where a kernel's outer rows meet nothing but padding,
+    oneDNN leaves their gradient as whatever the memory held.
+    """
 
     def forward(conv: nn.Conv2d, x: Tensor) -> Tensor:
+        sides = zip(x.shape[-2:], conv.kernel_size, strict=True)
+        if conv.groups == 1 and all(side > kernel // 2 for side, kernel in sides):
+            return type(conv).forward(conv, x)
         with torch.autocast("cpu", enabled=False):
             return type(conv).forward(conv, x.float()).to(x.dtype)
 
     for conv in model.modules():
-        if isinstance(conv, nn.Conv2d) and conv.groups > 1 and max(conv.kernel_size) > 3:
+        if isinstance(conv, nn.Conv2d) and max(conv.kernel_size) > 3:
             conv.forward = MethodType(forward, conv)  # type: ignore[method-assign]

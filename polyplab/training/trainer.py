@@ -58,7 +58,7 @@ class Trainer:
                 ) from None
         self.layout = hardware.place(self.model, device, recipe.size)
         if device.type == "cpu" and self.dtype == torch.bfloat16:
-            hardware.avoid_slow_depthwise(self.model)
+            hardware.guard_wide_kernels(self.model)
         self.network: nn.Module = self.model
         if grouped:
             unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS

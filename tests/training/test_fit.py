@@ -288,7 +288,7 @@ def test_replayed_gradients_equal_launched_ones():
 def test_wide_depthwise_layers_stay_in_fp32_and_compute_the_same():
     conv, x = torch.nn.Conv2d(4, 4, 5, groups=4), torch.randn(1, 4, 8, 8)
     exact = conv(x)
-    hardware.avoid_slow_depthwise(conv)
+    hardware.guard_wide_kernels(conv)
     with torch.autocast("cpu", torch.bfloat16):
         assert torch.equal(conv(x), exact)
 
@@ -312,3 +312,17 @@ def test_validation_rewards_an_empty_map_on_a_polyp_free_frame(split, tmp_path, 
     trainer.model.layers[-1].bias.data.fill_(bias)
     list(trainer.steps())
     assert trainer.history[-1]["val_dice"] == dice
+
+
+def test_a_kernel_that_overhangs_its_input_gets_no_gradient_from_stale_memory():
+    script = """
+import torch
+from polyplab.hardware import guard_wide_kernels
+guard_wide_kernels(conv := torch.nn.Conv2d(512, 256, 7, padding=3))
+with torch.autocast("cpu", torch.bfloat16):
+    conv(torch.ones(16, 512, 2, 2)).sum().backward()
+print(*conv.weight.grad.abs().amax((0, 1, 3)).int().tolist())
+"""
+    dirty = os.environ | {"MALLOC_PERTURB_": "128"}  # glibc then hands out memory full of 3e38
+    rows = subprocess.check_output([sys.executable, "-c", script], env=dirty, text=True)
+    assert rows.split() == ["0", "0", "32", "64", "32", "0", "0"]
