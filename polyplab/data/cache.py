@@ -5,7 +5,6 @@ import tempfile
 import time
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from polyplab.errors import PolyplabError
 from polyplab.threads import in_threads
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
-CHUNK = 64  # samples stored at a time
 SETTLED = 3  # seconds: longer than the tick of any file system's clock
 
 
@@ -76,15 +74,12 @@ class Cache:
         else:
             self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (lives as long as self)
         work = in_threads(lambda sample: decode(sample, *size), samples)
-        decoded = iter(tqdm(work, "decoding", len(samples), leave=False, delay=1))
-        for start in range(0, len(samples), CHUNK):
-            chunk = np.stack(list(islice(decoded, CHUNK)))
+        for index, pixels in enumerate(tqdm(work, "decoding", len(samples), leave=False, delay=1)):
             if self.pixels is None:
-                self.file.write(chunk.data)
+                self.file.write(pixels.data)
                 self.file.flush()
             else:
-                self.pixels[start : start + CHUNK] = torch.from_numpy(chunk)
-        next(decoded, None)  # closes the bar and the threads
+                self.pixels[index] = torch.from_numpy(pixels)
 
     def __len__(self) -> int:
         return self.shape[0]
