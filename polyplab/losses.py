@@ -70,6 +70,11 @@ def pooled_dice(logits: Tensor, mask: Tensor) -> Tensor:
     return dice(logits.flatten(0, 1)[None], mask.flatten(0, 1)[None])
 
 
+def false_alarm(logits: Tensor, mask: Tensor) -> Tensor:
+    """BCE of the most suspicious pixel of each view that has no polyp; the others add 0."""
+    return (F.softplus(logits.amax(PIXELS)) * (mask.amax(PIXELS) == 0)).mean()
+
+
 @cache
 def _judge(device: torch.device) -> tuple[nn.Module, Tensor]:
     """VGG-16's first four blocks, frozen, and the mean and deviation of their input."""
@@ -102,6 +107,9 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     `sides` is the deep supervision: "enlarge" each side output to the mask (EFA-Net), "shrink"
     the mask to each side output (Enhanced U-Net), or "ignore" the side outputs. "only" enlarges
     them and leaves out the final map, which in Polyp-PVT is their sum.
+
+    Against an empty mask the IoU loss is 1 - 1 / (1 + marked pixels): flat for a false polyp, and
+    steep only once it is gone. With `alarm` set, such views get `false_alarm` instead of `terms`.
     """
 
     terms: tuple[Term, ...] = Field(default=("weighted_bce", "weighted_iou"), min_length=1)
@@ -109,6 +117,7 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
     agreement: float = Field(default=0, ge=0)  # weight of SFA's pull of `outline` towards `edge`
     perceptual: float = Field(default=0, ge=0)  # weight of MSNet's term, on the final map
+    alarm: float = Field(default=0, ge=0)  # weight of `false_alarm`, on the final map
 
     def __call__(self, output: Output, mask: Tensor) -> Tensor:
         if output.logits.shape != mask.shape:
@@ -127,12 +136,17 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             total += self.edge_weight * bce(edge, edge_target(mask))
         if self.agreement and len(edges) == 2:
             total += self.agreement * bce(edges[1], edges[0].detach().sigmoid())
+        if self.alarm:
+            total += self.alarm * false_alarm(output.logits.float(), mask)
         if self.perceptual:
             total += self.perceptual * perceptual(output.logits.float(), mask)
         return total
 
     def _against(self, maps: list[Tensor], mask: Tensor) -> Tensor:
         weight = boundary_weight(mask)  # once, however many maps share the mask
+        if self.alarm:  # a sure "no" costs nothing, whatever the term
+            has_polyp = mask.amax(PIXELS, keepdim=True) > 0
+            maps = [logits.where(has_polyp, -100) for logits in maps]
         values = [
             PLAIN[term](logits, mask) if term in PLAIN else WEIGHTED[term](logits, mask, weight)
             for logits in maps

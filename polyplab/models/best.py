@@ -24,36 +24,43 @@ class BestNet(LightDecoder):
     def __init__(
         self,
         backbone: str = "convnext_tiny.fb_in22k_ft_in1k",
-        transformer: str = "vit_small_patch14_dinov2.lvd142m",
+        transformer: str | None = "vit_small_patch14_dinov2.lvd142m",
         pretrained: bool = False,
         offset: FiniteFloat = 0,
         sharpen: PositiveFloat = 1,
+        gate: FiniteFloat = 0,
     ) -> None:
+        depths = (0, 1, 2) if transformer else (0, 1, 2, 3)
         stages: Any = from_timm(
-            backbone, pretrained, features_only=True, out_indices=(0, 1, 2), drop_path_rate=0.1
-        )
-        tokens: Any = from_timm(
-            transformer,
-            pretrained,
-            num_classes=0,
-            patch_size=PATCH,
-            img_size=22 * PATCH,
-            dynamic_img_size=True,
-            drop_path_rate=0.1,
+            backbone, pretrained, features_only=True, out_indices=depths, drop_path_rate=0.1
         )
         channels = stages.feature_info.channels()
-        channels[-1] += tokens.embed_dim
-        super().__init__(channels, offset, sharpen)
+        tokens: Any = None
+        if transformer:
+            tokens = from_timm(
+                transformer,
+                pretrained,
+                num_classes=0,
+                patch_size=PATCH,
+                img_size=22 * PATCH,
+                dynamic_img_size=True,
+                drop_path_rate=0.1,
+            )
+            channels[-1] += tokens.embed_dim
+        super().__init__(channels, offset, sharpen, gate)
         self.backbone, self.transformer = stages, tokens
         self.norms = nn.ModuleList(nn.BatchNorm2d(c, affine=False) for c in channels)
 
     def forward(self, images: Tensor) -> Output:
         check_sides(images)
-        e2, e3, e4 = self.backbone(images)  # (B, 96, /4), (B, 192, /8), (B, 384, /16)
-        grid = e4.shape[-2:]
+        maps = self.backbone(images)  # (B, 96, /4), (B, 192, /8), (B, 384, /16), (B, 768, /32)
+        if self.transformer is not None:
+            maps[-1] = torch.cat([maps[-1], self._tokens(images, maps[-1])], 1)  # (B, 768, /16)
+        # The maps' values differ widely in scale, and none must drown another.
+        return self.decode([norm(x) for norm, x in zip(self.norms, maps, strict=True)], images)
+
+    def _tokens(self, images: Tensor, like: Tensor) -> Tensor:
+        grid = like.shape[-2:]
         smaller = F.interpolate(images, [PATCH * cells for cells in grid], mode="bilinear")
         tokens = self.transformer.forward_features(smaller)[:, -grid.numel() :]  # (B, hw, 384)
-        joined = torch.cat([e4, tokens.mT.unflatten(2, grid).to(e4.dtype)], 1)  # (B, 768, /16)
-        # The two encoders' values differ widely in scale, and neither must drown the other.
-        encoded = [norm(x) for norm, x in zip(self.norms, (e2, e3, joined), strict=True)]
-        return self.decode(encoded, images)
+        return tokens.mT.unflatten(2, grid).to(like.dtype)

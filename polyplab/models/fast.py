@@ -17,9 +17,10 @@ class FastNet(LightDecoder):
         pretrained: bool = False,
         offset: FiniteFloat = 0,
         sharpen: PositiveFloat = 1,
+        gate: FiniteFloat = 0,
     ) -> None:
         encoder = Backbone(backbone, pretrained)
-        super().__init__(encoder.channels[1:], offset, sharpen)
+        super().__init__(encoder.channels[1:], offset, sharpen, gate)
         self.backbone = encoder
 
     def forward(self, images: Tensor) -> Output:

@@ -22,11 +22,12 @@ class LightDecoder(nn.Module):
 
     In prediction only, the logits become `sharpen` * (logits - `offset`). The offset asks for
     more evidence before a pixel is marked. Sharpening changes no mask, and lifts only mDice.
+    A frame whose highest logit is below `gate` comes back empty; the others keep their outlines.
     """
 
-    def __init__(self, channels: Sequence[int], offset: float, sharpen: float) -> None:
+    def __init__(self, channels: Sequence[int], offset: float, sharpen: float, gate: float) -> None:
         super().__init__()
-        self.offset, self.sharpen = offset, sharpen
+        self.offset, self.sharpen, self.gate = offset, sharpen, gate
         deepest, *skips = reversed(channels)
         widths = WIDTHS[-len(skips) :]
         self.context: nn.Module = SCM(deepest, 64)
@@ -44,5 +45,6 @@ class LightDecoder(nn.Module):
             maps.append(GAIN * head(x).float())
         finest, *sides = reversed(maps)
         if not self.training:
-            finest = self.sharpen * (finest - self.offset)
+            ceiling = finest.amax((2, 3), keepdim=True) - self.gate
+            finest = self.sharpen * torch.minimum(finest - self.offset, ceiling)
         return Output(resize(finest, images), tuple(sides), features=deepest)
