@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from polyplab.csv_files import as_csv
+from polyplab.csv_files import append_rows, as_csv
 from polyplab.data.names import fold
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic, check_apart, write_text
@@ -17,7 +17,6 @@ from polyplab.inference import findings
 FORMAT = 1
 INDEX = "inputs.json"
 KINDS = ("masks", "maps", "overlays", "tables")
-INTEGERS = ["frame", "polyp", "area", "left", "top", "width", "height"]
 COLUMNS = ["name", "frame", "seconds", *findings.COLUMNS]
 
 
@@ -68,12 +67,7 @@ class Outputs:
 
     def append(self, name: str, rows: list[dict[str, Any]]) -> None:
         """Add rows to this input's own table."""
-        path = self.table(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        table = pd.DataFrame(rows, columns=COLUMNS).assign(name=name)
-        text = as_csv(table.astype(dict.fromkeys(INTEGERS, "Int64")), header=not path.exists())
-        with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.write(text)
+        append_rows(self.table(name), COLUMNS, (row | {"name": name} for row in rows))
 
     def join_tables(self) -> None:
         with atomic(self.folder / "polyps.csv") as draft, draft.open("wb") as joined:
