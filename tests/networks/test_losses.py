@@ -101,3 +101,11 @@ def test_losses_and_gradients_are_finite_and_least_for_the_truth(mask, logit):
 def test_a_wrong_shape_shows_both():
     with pytest.raises(ValueError, match=r"\(1, 1, 2, 2\) and \(1, 2, 2\)"):
         Loss()(Output(LOGITS), MASK[0])
+
+
+def test_with_alarm_a_polyp_free_view_costs_only_its_highest_logit():
+    logits = torch.cat([LOGITS, LOGITS]).requires_grad_()
+    loss = Loss(alarm=0.5)(Output(logits), torch.cat([MASK, 0 * MASK]))
+    assert loss.item() == approx((Loss()(Output(LOGITS), MASK).item() - 0.5 * log(0.2)) / 2)
+    loss.backward()
+    assert logits.grad[1].flatten().tolist() == approx([0.5 * 0.8 / 2, 0, 0, 0])

@@ -83,6 +83,22 @@ def test_offset_and_sharpening_act_in_prediction_alone():
     assert torch.allclose(changed.eval()(images).logits, expected, atol=1e-4)
 
 
+def test_the_gate_empties_frames_with_a_low_peak_and_leaves_the_others_as_they_are():
+    model = create_model("polyplab_fast").eval()
+    encoded = [
+        torch.randn(2, c, n, n)
+        for c, n in zip(model.backbone.channels[1:], (8, 4, 2, 1), strict=True)
+    ]
+    like = torch.zeros(2, 3, 8, 8)  # so that nothing is resized
+    plain = model.decode(encoded, like).logits
+    peaks = plain.amax((1, 2, 3))
+    model.offset, model.gate = plain.min().item(), peaks.mean().item()
+    marked, before = model.decode(encoded, like).logits > 0, plain > model.offset
+    assert before[peaks.argmin()].any()
+    assert not marked[peaks.argmin()].any()
+    assert torch.equal(marked[peaks.argmax()], before[peaks.argmax()])
+
+
 def test_matching_features_needs_networks_that_give_them(split, tmp_path):
     with pytest.raises(PolyplabError, match=r"Output\.features"):
         fit(PLAIN.override({"teacher": PLAIN, "teacher_features": 1}), split, tmp_path)
