@@ -1,4 +1,4 @@
-# The same packages as pyproject.toml, from conda-forge; a test keeps the two in step.
+# The same packages as pyproject.toml, mostly from conda-forge; a test keeps the two in step.
 name: polyplab
 channels:
   - conda-forge
@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python>=3.11
   - filelock>=3.13
-  - gdown>=5.2
   - imagecodecs>=2024.6
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -44,4 +43,5 @@ dependencies:
   - types-pyyaml
   - pip
   - pip:
+      - gdown>=7.0.1  # conda-forge has none that can time out
       - -e .

@@ -1,6 +1,5 @@
 """Downloading the benchmarks. A data set appears in the data folder whole, or not at all."""
 
-import inspect
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -94,10 +93,7 @@ def _install(archive: Archive, target: Path) -> None:
     with atomic(target) as draft:
         packed, unpacked = draft.with_name("download.zip"), draft.with_name("unpacked")
         if archive.drive:
-            # gdown waits for ever by default, and its older versions have no other setting.
-            limited = "timeout" in inspect.signature(gdown.download).parameters
-            patience: dict = {"timeout": TIMEOUT} if limited else {}
-            gdown.download(archive.url, str(packed), use_cookies=False, **patience)
+            gdown.download(archive.url, str(packed), use_cookies=False, timeout=TIMEOUT)
         else:
             download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)
             download(archive.url, packed, None)

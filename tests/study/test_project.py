@@ -35,7 +35,8 @@ def test_environment_yml_has_the_packages_of_pyproject():
         name, *rest = requirement.partition(">=")
         expected.add("".join([conda.get(name, name), *rest]))
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    assert {item for item in listed if isinstance(item, str)} == expected
+    *from_conda, from_pip = listed
+    assert {*from_conda, *from_pip["pip"]} == expected | {"-e ."}
     assert polyplab.__version__ == PROJECT["version"]
 
 
