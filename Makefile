@@ -16,8 +16,9 @@ setup: .venv/.installed
 study: setup
 	$(BIN)/polyplab reproduce --profile $(PROFILE)
 
+# The settings let an uploaded frame pass Jupyter's own limit of 10 MB, as a 4K PNG does.
 lab: setup
-	$(BIN)/jupyter lab --FileContentsManager.preferred_dir=notebooks
+	$(BIN)/jupyter lab --config=jupyter_lab.json --FileContentsManager.preferred_dir=notebooks
 
 test: setup
 	$(BIN)/ruff check .

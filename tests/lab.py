@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
@@ -120,6 +121,7 @@ def open_lab(folder, chromium):
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", "--port=0"),
         *("--allow-root", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"),
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        f"--config={Path(__file__).parents[1] / 'jupyter_lab.json'}",
     ]
     log = private / "server.log"
     with log.open("w") as file:

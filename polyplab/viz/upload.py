@@ -20,7 +20,7 @@ from polyplab.viz.style import new_figure
 SIDE = 440  # pixels of a panel
 VIEWS = ("contours", "probability")
 # Jupyter's server drops a larger message, so the kernel never learns of it and cannot complain.
-LIMIT = "Up to 10 MB. For a larger file, use polyplab.inspect(path)."
+LIMIT = "Up to 250 MB under make lab, and else 10 MB. polyplab.inspect(path) opens larger files."
 
 
 class Upload(widgets.VBox):

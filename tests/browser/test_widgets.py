@@ -83,3 +83,14 @@ def test_the_upload(lab, phantoms):
         chooser.value.set_files(lab.folder / "data/images/frame1.png")
     expect(output).to_contain_text("frame1.png")
     keep(output, "upload")
+
+
+def test_a_4k_png_can_be_uploaded(lab, phantoms):
+    path = lab.folder / "large.png"
+    write_png(path, np.random.default_rng(0).integers(0, 256, (2160, 3840, 3), np.uint8))
+    assert path.stat().st_size > 20 * 2**20
+    output = lab.run("from polyplab.viz.upload import Upload\nUpload('data/images/frame0.png')")
+    with lab.page.expect_file_chooser() as chooser:
+        output.get_by_role("button", name="Your frame").click()
+    chooser.value.set_files(path)
+    expect(output).to_contain_text("large.png")
