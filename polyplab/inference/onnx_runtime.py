@@ -26,7 +26,10 @@ def load(path: Path) -> tuple[Network, int]:
     content = path.read_bytes()
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        size = int(session.get_modelmeta().custom_metadata_map[SIZE_KEY])
-    except Exception:  # ONNX Runtime's errors share no other base class
-        raise PolyplabError(f"{path}: not a file from `polyplab export`") from None
-    return (lambda frame: session.run(["logits"], {"image": frame})[0]), size
+    except Exception as error:  # ONNX Runtime's errors share no other base class
+        cause = " ".join(str(error).split())
+        raise PolyplabError(f"{path}: ONNX Runtime cannot load it: {cause}") from None
+    size = session.get_modelmeta().custom_metadata_map.get(SIZE_KEY, "")
+    if not size.isdecimal():
+        raise PolyplabError(f"{path}: not a file from `polyplab export`")
+    return (lambda frame: session.run(["logits"], {"image": frame})[0]), int(size)

@@ -145,7 +145,7 @@ def test_bad_requests(red, tmp_path):
     with pytest.raises(PolyplabError, match="`polyplab train` makes a run folder"):
         Predictor("efanet")
     (tmp_path / "other.onnx").write_text("no")
-    with pytest.raises(PolyplabError, match="not a file from `polyplab export`"):
+    with pytest.raises(PolyplabError, match=r"other\.onnx: ONNX Runtime cannot load it.*protobuf"):
         Predictor(tmp_path / "other.onnx")
 
 

@@ -5,6 +5,7 @@ import sys
 
 import cv2
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -62,6 +63,14 @@ def test_onnx_agrees_with_torch(predictor, exported):
         assert np.abs(Predictor(exported)(image) - expected).max() <= 1
         (alone,) = session.run(["probability"], {"image": image})  # resizes by itself
         assert dice_scores(alone, expected >= 128)["dice"] > 0.98
+
+
+def test_an_onnx_file_from_elsewhere_is_refused(exported, tmp_path):
+    model = onnx.load(exported)
+    del model.metadata_props[:]
+    onnx.save(model, tmp_path / "other.onnx")
+    with pytest.raises(PolyplabError, match="not a file from `polyplab export`"):
+        Predictor(tmp_path / "other.onnx")
 
 
 def test_the_default_model_starts_without_torch():
