@@ -1,11 +1,12 @@
-"""How fast the inspector opens and redraws, on 1080p phantoms.
+"""How fast the inspector opens and redraws, and the upload widget answers, on phantoms.
 
-python benchmarks/inspector.py [--browser]
+python benchmarks/inspector.py [--size 1920x1080] [--browser]
 
 Times are taken in the kernel, from a changed control to the encoded pictures. With --browser they
 are also taken in Chromium, from the change to the moment that the last picture has loaded.
 """
 
+import argparse
 import os
 import sys
 import tempfile
@@ -20,8 +21,10 @@ import polyplab
 from polyplab.data.io import write_png
 from polyplab.data.phantoms import phantom
 from polyplab.inference.video import video_writer
+from polyplab.viz.upload import Upload
 
 DISTINCT, REPEATS, PAUSE = 10, 20, 0.3  # a user pauses between changes
+COUNTS = (1, 100, 10_000)
 IN_BROWSER = """async ([image, menu]) => {
     const loaded = new Promise(done => image.addEventListener('load', done, {once: true}));
     const start = performance.now();
@@ -34,18 +37,23 @@ IN_BROWSER = """async ([image, menu]) => {
     return (performance.now() - start) / 1000 }"""
 
 
-def make_files(root: Path) -> None:
-    """Folders of 100 and of 10,000 frames, as hard links to a few, and a video."""
+def make_files(root: Path, size: tuple[int, ...]) -> None:
+    """Folders of 1, 100 and 10,000 frames, as hard links to a few, and a video."""
     with video_writer(root / "video/clip.mp4", 25) as write:
         for i in range(DISTINCT):
-            frame, mask = phantom(1, (1920, 1080), polyps=1, share=0.1, moment=i)
-            soft = cv2.GaussianBlur(mask * np.uint8(255), (0, 0), 15)
-            arrays = {"images": frame, "masks": mask, "a": soft, "b": np.roll(soft, 40, 1)}
+            frame, mask = phantom(1, size, polyps=1, share=0.1, moment=i)
+            soft = cv2.GaussianBlur(mask * np.uint8(255), (0, 0), size[0] / 128)
+            arrays = {
+                "images": frame,
+                "masks": mask,
+                "a": soft,
+                "b": np.roll(soft, size[0] // 48, 1),
+            }
             for kind, array in arrays.items():
                 write_png(root / f"source/{kind}{i}.png", array)
             for shift in range(10):
                 write(np.roll(frame, 4 * shift, 1))
-    for count in (100, 10_000):
+    for count in COUNTS:
         for folder in ("data/images", "data/masks", "a", "b"):
             (target := root / str(count) / folder).mkdir(parents=True)
             for i in range(count):
@@ -96,15 +104,15 @@ def in_browser(root: Path) -> None:
             report(f"in Chromium: {name}", np.array(times))
 
 
-def main(root: Path) -> None:
+def main(root: Path, size: tuple[int, ...]) -> None:
     def opened(count: int) -> "polyplab.inspector.Inspector":
         folder = root / str(count)
         return polyplab.inspect(folder / "data", methods=[folder / "a", folder / "b"])
 
-    make_files(root)
+    make_files(root, size)
     view = opened(10_000)  # and everything is imported
     print("| | median, ms | worst, ms | processor, ms |\n|---|--:|--:|--:|")
-    for count in (100, 10_000):
+    for count in COUNTS:
         report(f"open {count:,} frames", timed(lambda _, n=count: opened(n), 10))
     for name in ("threshold", "opacity"):
         slider = getattr(view, name)
@@ -117,10 +125,18 @@ def main(root: Path) -> None:
     view = opened(100)
     sorting = timed(lambda _: (setattr(view.order, "value", "worst first"), view.wait()), 1)
     report("first sort, per frame", sorting / 100)
-    if "--browser" in sys.argv:
-        in_browser(root)
+    frames = sorted(root.glob("source/images*.png"))
+    finder = Upload(frames[0])
+    files = [({"name": path.name, "content": path.read_bytes()},) for path in frames]
+    report("upload", timed(lambda i: setattr(finder.button, "value", files[i]), DISTINCT))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", default="1920x1080")
+    parser.add_argument("--browser", action="store_true")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        main(Path(folder), tuple(map(int, options.size.split("x"))))
+        if options.browser:
+            in_browser(Path(folder))

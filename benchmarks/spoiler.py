@@ -27,7 +27,7 @@ def milliseconds(control, values):
 
 
 if __name__ == "__main__":
-    for size in ((384, 288), (1920, 1080)):
+    for size in ((384, 288), (1920, 1080), (3840, 2160)):
         with tempfile.TemporaryDirectory() as folder:
             for seed in range(6):
                 for part, array in zip(("images", "masks"), phantom(seed, size), strict=True):

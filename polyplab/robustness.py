@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from polyplab.inference.remedies import denoise, fill_holes, post_process, remov
 from polyplab.models.output import as_output, normalise
 from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, Robustness, dice
 from polyplab.study import Network, Study
+from polyplab.threads import in_threads
 from polyplab.training.runs import Run, software
 
 Filter = Callable[[np.ndarray], np.ndarray]
@@ -132,8 +132,7 @@ def _scores(
     pixels = 2**23 if device.type == "cuda" else 2**18  # in a batch
     step = max(1, pixels // (size**2 * (1 + len(spoils))))
     columns: dict[str, list[float]] = {name: [] for name in remedies}
-    bar = tqdm(desc="spoiling frames", total=len(samples), leave=False, delay=1)
-    with bar, ThreadPoolExecutor(torch.get_num_threads()) as threads:
+    with tqdm(desc="spoiling frames", total=len(samples), leave=False, delay=1) as bar:
         for start in range(0, len(samples), step):
             views, truths = [], []
             for sample in (chunk := samples[start : start + step]):
@@ -141,11 +140,11 @@ def _scores(
                 frame = pair[..., :3].copy()
                 views += [frame, *(corrupt(frame, *spoil, sample.name) for spoil in spoils)]
                 truths += [pair[..., 3] >= HALF] * (1 + len(spoils))
-            inputs = {False: np.stack(views), True: np.stack(list(threads.map(denoise, views)))}
+            inputs = {False: np.stack(views), True: np.stack(list(in_threads(denoise, views)))}
             passes = {(remedy.network, remedy.denoised) for remedy in remedies.values()}
             maps = {(name, which): networks[name](inputs[which]) for name, which in passes}
             for name, (network, denoised, after) in remedies.items():
-                columns[name] += map(dice, threads.map(after, maps[network, denoised]), truths)
+                columns[name] += map(dice, in_threads(after, maps[network, denoised]), truths)
             bar.update(len(chunk))
     rows = [(s.dataset, s.name, s.video, *each) for s in samples for each in [(CLEAN, 0), *spoils]]
     return pd.DataFrame(rows, columns=[*LABELS, "severity"]).assign(**columns)
