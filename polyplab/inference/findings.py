@@ -6,6 +6,8 @@ import numpy as np
 from polyplab.inference.predictor import HALF
 from polyplab.metrics.geometry import bounding_box
 
+Colour = tuple[int, int, int]
+
 COLUMNS = ["polyp", "area", "share", "left", "top", "width", "height", "confidence"]
 OUTLINE = (0, 229, 255)  # stands out on mucosa, black and white alike
 
@@ -27,8 +29,8 @@ def polyps(probability: np.ndarray) -> list[dict[str, float]]:
     return found
 
 
-def overlay(frame: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def overlay(frame: np.ndarray, mask: np.ndarray, colour: Colour = OUTLINE) -> np.ndarray:
     """The frame with the mask's outline, which leaves the tissue inside it visible."""
-    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     thickness = max(1, round(max(mask.shape) / 300))
-    return cv2.drawContours(frame.copy(), outlines, -1, OUTLINE, thickness, cv2.LINE_AA)
+    return cv2.drawContours(frame.copy(), outlines, -1, colour, thickness, cv2.LINE_AA)

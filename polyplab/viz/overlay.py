@@ -7,9 +7,7 @@ import numpy as np
 
 from polyplab.data.io import fit
 from polyplab.errors import PolyplabError
-from polyplab.inference.findings import OUTLINE
-
-Colour = tuple[int, int, int]
+from polyplab.inference.findings import OUTLINE, Colour, overlay
 
 VIEWS = ("contours", "probability", "errors")
 SIDE = 640  # pixels along the longer side of a picture on screen
@@ -102,8 +100,4 @@ def _filled(frame: np.ndarray, regions: dict[Colour, np.ndarray]) -> np.ndarray:
 
 
 def _outlined(picture: np.ndarray, region: np.ndarray | None, colour: Colour) -> np.ndarray:
-    if region is None:
-        return picture
-    outlines, _ = cv2.findContours(region.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    thickness = max(1, round(max(region.shape) / 320))
-    return cv2.drawContours(picture, outlines, -1, colour, thickness, cv2.LINE_AA)
+    return picture if region is None else overlay(picture, region, colour)
