@@ -2,6 +2,7 @@
 
 The first three stages of ConvNeXt give detail. In DINOv2, a vision transformer, every patch sees
 the whole frame from the first layer on: the large receptive field that EFA-Net asks for.
+Without a `transformer`, ConvNeXt's own fourth stage takes its place.
 """
 
 from typing import Any

@@ -116,6 +116,15 @@ def test_a_run_ends_on_the_mean_of_its_last_steps_even_if_resumed(split):
     assert not torch.allclose(second.weights[0], seen[-1], atol=1e-6)
 
 
+def test_without_a_transformer_the_best_network_has_four_stages():
+    recipe = PLAIN.override("model=polyplab_best").model_copy(update={"options": {}})
+    options = recipe.override("options.transformer=none").options
+    with torch.device("meta"):
+        output = create_model("polyplab_best", **options)(torch.empty(2, 3, 64, 96))
+    assert output.features.shape == (2, 768, 2, 3)
+    assert output.logits.shape == (2, 1, 64, 96)
+
+
 def test_a_transformers_rate_falls_from_block_to_block():
     with torch.device("meta"):
         model = create_model("polyplab_best")
