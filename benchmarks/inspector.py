@@ -127,8 +127,9 @@ def main(root: Path, size: tuple[int, ...]) -> None:
     report("first sort, per frame", sorting / 100)
     frames = sorted(root.glob("source/images*.png"))
     finder = Upload(frames[0])
-    files = [({"name": path.name, "content": path.read_bytes()},) for path in frames]
-    report("upload", timed(lambda i: setattr(finder.button, "value", files[i]), DISTINCT))
+    sent = {"type": "image/png", "size": 0, "last_modified": 0}  # as a browser's message has them
+    files = [[sent | {"name": path.name, "content": path.read_bytes()}] for path in frames]
+    report("upload", timed(lambda i: finder.button.set_state({"value": files[i]}), DISTINCT))
 
 
 if __name__ == "__main__":
