@@ -103,8 +103,9 @@ def get_recipe(name: str | type, profile: str) -> Recipe:
     model = Recipe.model_validate({"model": name}).model
     network = {"model": model, "pretrained": takes_pretrained(model) and profile != "demo"}
     recipe = PAPER.get(model, PAPER["efanet"])
-    if profile != "paper":
-        recipe = Recipe(model=model, loss=recipe.loss, **SHORT[profile])
+    if profile != "paper":  # `alarm` is left out: it needs a gate, which is chosen after training
+        loss = recipe.loss.model_copy(update={"alarm": 0.0})
+        recipe = Recipe(model=model, loss=loss, **SHORT[profile])
     return recipe.model_copy(update=network).override(CHANGES.get((profile, model)))
 
 

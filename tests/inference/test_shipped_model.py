@@ -34,10 +34,12 @@ def exported(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("name", ["polyplab_best", "polyplab_fast"])
-def test_the_reference_scores_come_from_the_paper_recipe(name):
-    (record,) = reference(f"{name}-paper").metadata
-    assert Recipe.model_validate(record["run"]["recipe"]) == get_recipe(name, "paper")
+@pytest.mark.parametrize(
+    "row", ["polyplab_best-paper", "polyplab_fast-paper", "polyplab_fast-quick"]
+)
+def test_the_reference_scores_come_from_their_profiles_recipe(row):
+    (record,) = reference(row).metadata
+    assert Recipe.model_validate(record["run"]["recipe"]) == get_recipe(*row.split("-"))
 
 
 def test_it_is_small(predictor):
