@@ -34,6 +34,14 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to a device, without waiting for the copy if that device is CUDA.
+
+    MPS may read a temporary tensor after it was freed (PyTorch issues 139550 and 189690).
+    """
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -6,7 +6,7 @@ from polyplab.data.benchmarks import data_root
 from polyplab.errors import PolyplabError
 from polyplab.files import check_apart, home
 
-PROFILES = ("demo", "quick", "paper")
+PROFILES = ("demo", "quick", "long", "paper")
 
 
 def locate(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,9 @@ from pydantic import BaseModel, Field, PositiveInt
 from torch import Tensor
 
 from polyplab.data.corruptions import blur, highlights, illumination, noise
+from polyplab.hardware import send
+
+FINAL_SHARE = 0.15  # the last part of a run, in which `Augment.final_chance` holds
 
 
 def _uniform(low: float, high: float, *shape: int) -> Tensor:
@@ -18,7 +22,7 @@ def _uniform(low: float, high: float, *shape: int) -> Tensor:
 def _draw(low: float, high: float, like: Tensor, channels: int = 1) -> Tensor:
     """One number for each item of `like`, or each item and channel, ready to broadcast."""
     values = _uniform(low, high, len(like), channels, *[1] * (like.ndim - 2))
-    return values.to(like.device, non_blocking=True)
+    return send(values, like.device)
 
 
 def _chance(probability: float, like: Tensor) -> Tensor:
@@ -30,6 +34,19 @@ def _warp(batch: Tensor, theta: Tensor, size: int) -> Tensor:
     return F.grid_sample(batch, grid, align_corners=False)
 
 
+def _loses_polyp(batch: Tensor, theta: Tensor, least: float) -> Tensor:
+    """Whether each view shows less than the share `least` of its frame's polyp, (B, 1, 1)."""
+    masks = batch[:, 3:]
+    view_area = (theta[:, 0, 0] * theta[:, 1, 1] - theta[:, 0, 1] * theta[:, 1, 0]).abs()
+    shown = _warp(masks, theta, 96).mean((1, 2, 3)) * view_area
+    return (shown < least * masks.mean((1, 2, 3)))[:, None, None]
+
+
+def _quarter_turns(theta: Tensor) -> Tensor:
+    """Swap x and y in half of the views. With both flips, that gives all eight orientations."""
+    return torch.where(_chance(0.5, theta), theta[:, :, [1, 0, 2]], theta)
+
+
 def _close_views(batch: Tensor, theta: Tensor) -> Tensor:
     """Views a third to two thirds as wide as `theta`'s, (B, 2, 3).
 
@@ -39,7 +56,7 @@ def _close_views(batch: Tensor, theta: Tensor) -> Tensor:
     n, tries = len(batch), 24
     side = _uniform(1 / 3, 2 / 3, n, tries, 1, 1)
     centre = (1 - side) * _uniform(-1, 1, n, tries, 2, 1)
-    side, centre = (x.to(batch.device, non_blocking=True) for x in (side, centre))
+    side, centre = (send(x, batch.device) for x in (side, centre))
     views = torch.cat([theta[:, None, :, :2] * side, centre], 3)  # (B, tries, 2, 3)
     near_polyp = F.adaptive_max_pool2d(batch[:, 3:], 32).repeat_interleave(tries, 0)
     free = _warp(near_polyp, views.flatten(0, 1), 32).view(n, tries, -1).amax(2) == 0
@@ -76,13 +93,19 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     """
 
     flip: bool = False  # left-right and up-down, each half the time
+    quarter_turns: bool = False  # with `flip`, all eight orientations are equally likely
     rotate: float = Field(default=0, ge=0, le=180)  # degrees
     crop: float = Field(default=0, ge=0, lt=1)  # share of each side cut away
     zoom: float = Field(default=0, ge=0, lt=1)  # the view is 1 - zoom to 1 + zoom times as wide
+    stretch: float = Field(default=0, ge=0, lt=1)  # the same, for the width alone
     shift: float = Field(default=0, ge=0, le=1)  # share of each side
+    # A view that shows less than this share of the polyp is replaced by the whole frame.
+    keep_polyp: float = Field(default=0, ge=0, le=1)
     # (height, width) by data set, "*" for the others: resize to this, then crop the input size
     canvas: dict[str, tuple[PositiveInt, PositiveInt]] = {}
     colour: float = Field(default=0, ge=0, le=0.6)  # brightness, contrast, saturation and tint
+    gamma: float = Field(default=0, ge=0, le=1)  # values are raised to exp(-gamma) to exp(gamma)
+    defocus: float = Field(default=0, ge=0, le=1)  # chance of a mild blur
     exchange: float = Field(default=0, ge=0, le=1)  # chance of another image's colour statistics
     # The chance of each of uneven light, highlights, blur and noise; most are mild
     artefacts: float = Field(default=0, ge=0, le=1)
@@ -92,6 +115,17 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     close_up: float = Field(default=0, ge=0, le=1)  # chance of a close view, mostly polyp-free
     blank: float = Field(default=0, ge=0, le=1)  # chance of a black, white or blurred-out view
 
+    # The chance that a view's geometry is varied, and separately its colour. The other views are
+    # only flipped and turned by quarters, so the network also learns frames as it will meet them.
+    chance: float = Field(default=1, ge=0, le=1)
+    final_chance: float | None = Field(default=None, ge=0, le=1)  # `chance` as the run ends
+
+    def at(self, progress: float) -> Self:
+        """The augmentation when this share of the run is done."""
+        if self.final_chance is None or progress < 1 - FINAL_SHARE:
+            return self
+        return self.model_copy(update={"chance": self.final_chance})
+
     def source_size(self, size: int) -> tuple[int, int]:
         """The size at which to keep the frames that views of `size` are cut from."""
         heights, widths = zip((size, size), *self.canvas.values(), strict=True)
@@ -99,13 +133,23 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def __call__(self, batch: Tensor, size: int, datasets: Sequence[str]) -> tuple[Tensor, Tensor]:
         """RGB and mask, (B, 4, H, W) in [0, 1], to images (B, 3, size, size) and masks."""
-        theta = self._view(size, datasets).to(batch.device, non_blocking=True)
+        theta = send(self._view(size, datasets), batch.device)
+        if self.chance < 1 or self.keep_polyp:
+            whole = send(Augment(flip=self.flip)._view(size, datasets), batch.device)
+            varied = _chance(self.chance, theta) & ~_loses_polyp(batch, theta, self.keep_polyp)
+            theta = torch.where(varied, theta, whole)
+        if self.quarter_turns:
+            theta = _quarter_turns(theta)
         if self.close_up:
             theta = torch.where(_chance(self.close_up, theta), _close_views(batch, theta), theta)
         warped = _warp(batch, theta, size)
         if self.mosaic:
             warped = torch.where(_chance(self.mosaic, warped), _mosaics(warped), warped)
         images, masks = self._recolour(warped[:, :3]), warped[:, 3:] > 0.5
+        if self.defocus:
+            images = blur(images, _draw(0, 0.4, images) * _chance(self.defocus, images))
+        if self.chance < 1:
+            images = torch.where(_chance(self.chance, images), images, warped[:, :3])
         if self.mix:  # CutMix (Yun et al. 2019)
             pasted = _rectangles(images) & _chance(self.mix, images)
             images, masks = (torch.where(pasted, x.roll(1, 0), x) for x in (images, masks))
@@ -127,6 +171,8 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(n, 2, 2)
         mirror = torch.where((torch.rand(n, 1, 2) < 0.5) & self.flip, -1.0, 1.0)
         zoom = _uniform(1 - self.zoom, 1 + self.zoom, n, 1, 1)
+        if self.stretch:
+            window[:, 0] *= _uniform(1 - self.stretch, 1 + self.stretch, n)
         return torch.cat([window[:, :, None] * turn * mirror * zoom, centre[:, :, None]], 2)
 
     def _recolour(self, images: Tensor) -> Tensor:
@@ -141,4 +187,5 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             images = torch.lerp(level, images, _draw(1 - c, 1 + c, images))  # contrast
             light, tint = _draw(1 - c, 1 + c, images), _draw(1 - c / 3, 1 + c / 3, images, 3)
             images = images * (light * tint)
-        return images.clamp(0, 1)
+        images = images.clamp(0, 1)
+        return images ** _draw(-self.gamma, self.gamma, images).exp() if self.gamma else images

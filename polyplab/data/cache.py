@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from polyplab.data.io import fit, read_image, read_mask
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
+from polyplab.hardware import send
 from polyplab.threads import in_threads
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
@@ -90,5 +91,5 @@ class Cache:
             mapped = np.memmap(self.file, np.uint8, "r", shape=self.shape)
             batch = torch.from_numpy(mapped[indices.numpy()]).to(self.device)
         else:
-            batch = self.pixels[indices.to(self.device, non_blocking=True)]
+            batch = self.pixels[send(indices, self.device)]
         return batch.permute(0, 3, 1, 2).float().div_(255)

@@ -1,5 +1,6 @@
 """Layers that several networks share."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -16,7 +17,7 @@ def double(aligned: bool = False) -> nn.Upsample:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """y_i = sum_j softmax_j(q_i . k_j) v_j over pixels, without storing the matrix.
+    """y_i = sum_j softmax_j(q_i . k_j) v_j over pixels.
 
     query: (B, C, H, W); key: (B, C, h, w); value: (B, D, h, w); result: (B, D, H, W).
     """
@@ -24,8 +25,19 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         x.flatten(2).mT.contiguous().view(x.shape[0], 1, -1, x.shape[1])
         for x in (query, key, value)
     )
-    y = F.scaled_dot_product_attention(q, k, v, scale=1.0)  # (B, 1, HW, D)
+    # On a CPU in bf16, plain matrix products are more than twice as fast as torch's fused kernel.
+    # They store the attention weights, though, so they are used only up to 2 GB of those.
+    pairs = q.shape[2] * k.shape[2]
+    if q.is_cpu and q.dtype == torch.bfloat16 and 2**20 <= pairs <= 2**30 // len(q):
+        y = torch.stack([_attend_in_blocks(*image) for image in zip(q, k, v, strict=True)])
+    else:
+        y = F.scaled_dot_product_attention(q, k, v, scale=1.0)  # (B, 1, HW, D)
     return y.squeeze(1).mT.unflatten(2, query.shape[-2:])
+
+
+def _attend_in_blocks(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """Attention within one image, for as many queries at a time as a CPU's cache holds."""
+    return torch.cat([(block @ k.mT).softmax(-1) @ v for block in q.split(512, dim=1)], 1)
 
 
 class ConvBNReLU(nn.Sequential):

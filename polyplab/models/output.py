@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from polyplab.errors import PolyplabError
+from polyplab.hardware import send
 from polyplab.models.blocks import resize
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
@@ -23,7 +24,7 @@ class Output(NamedTuple):
 
 def normalise(images: Tensor) -> Tensor:
     """RGB in [0, 1], (B, 3, H, W), to what the networks take."""
-    mean, std = torch.tensor([MEAN, STD]).to(images.device, non_blocking=True)[..., None, None]
+    mean, std = send(torch.tensor([MEAN, STD]), images.device)[..., None, None]
     return (images - mean) / std
 
 

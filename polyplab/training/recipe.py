@@ -22,6 +22,7 @@ from polyplab.training.optimiser import Optimiser
 
 Changes = Mapping[str, Any] | Sequence[str] | str | None
 Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -35,6 +36,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     batch: PositiveInt = 16  # images per optimiser step, over all processes
     accumulate: PositiveInt = 1  # forward passes that each process splits its share into
     size: Size = 352
+    # Progressive resizing: the run starts at these smaller sizes, each for a share of its steps.
+    progressive: tuple[tuple[Size, Share], ...] = ()
     scales: tuple[Size, ...] = ()  # multi-scale: one optimiser step at each size, per batch
     test_size: Size | None = None  # default: size
     average: float = Field(default=0, ge=0, le=1)  # end on the mean weights of this last share
@@ -54,6 +57,21 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @classmethod
     def _name_class(cls, model: Any) -> Any:
         return _plain(model) if isinstance(model, type) else model
+
+    @field_validator("progressive")
+    @classmethod
+    def _leave_steps_for_size(cls, stages: Any) -> Any:
+        if sum(share for _, share in stages) >= 1:
+            raise ValueError("the shares must add up to less than 1, so the run ends at `size`")
+        return stages
+
+    def size_at(self, progress: float) -> int:
+        """The side of the training views when this share of the run is done."""
+        for size, share in self.progressive:
+            if progress < share:
+                return min(size, self.size)
+            progress -= share
+        return self.size
 
     @property
     def input_size(self) -> int:

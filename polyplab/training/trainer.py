@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,7 @@ class Trainer:
         self.layout = hardware.place(self.model, device, recipe.size)
         if device.type == "cpu" and self.dtype == torch.bfloat16:
             hardware.guard_wide_kernels(self.model)
+        self.optimiser = recipe.optimiser.build(self.model)  # it freezes layers, so before DDP
         self.network: nn.Module = self.model
         if grouped:
             unused = recipe.loss.sides == "ignore" or recipe.model not in MODELS
@@ -70,7 +71,6 @@ class Trainer:
         if recipe.compile:
             torch.compiler.reset()  # it would give up on a sweep's ninth network
             self.full_batch_loss = torch.compile(self.objective.loss, dynamic=False)
-        self.optimiser = recipe.optimiser.build(self.model)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
         # A user's network may branch on its data, which a recording would not repeat.
         plain = recipe.model in MODELS and recipe.accumulate == 1 and not grouped
@@ -87,6 +87,7 @@ class Trainer:
 
         self.step = 0  # batches done
         self.seconds = 0.0
+        self.cpu_seconds = 0.0  # summed over threads; other work on the machine does not count
         self.loss_sum = torch.zeros((), device=device)  # this epoch's; read only when needed
         self.history: list[dict[str, float]] = []
 
@@ -96,14 +97,20 @@ class Trainer:
             epoch, done = divmod(self.step, self.per_epoch)
             self._seed("order", epoch)
             for indices in torch.randperm(len(self.frames)).split(self.recipe.batch)[done:]:
-                started = time.perf_counter()
-                self._train_batch(indices)
-                self.step += 1
-                self._average()
-                self.seconds += time.perf_counter() - started
+                with self._timed():
+                    self._train_batch(indices)
+                    self.step += 1
+                    self._average()
                 if self.step % self.per_epoch == 0:
                     self._end_epoch(epoch)
                 yield
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        yield
+        self.seconds += time.perf_counter() - wall
+        self.cpu_seconds += time.process_time() - cpu
 
     def _train_batch(self, indices: Tensor) -> None:
         recipe = self.recipe
@@ -115,7 +122,7 @@ class Trainer:
         pieces = indices.tensor_split(self.world * recipe.accumulate)
         mine = range(self.rank * recipe.accumulate, (self.rank + 1) * recipe.accumulate)
         total = torch.zeros((), device=self.device)
-        for size in recipe.scales or (recipe.size,):
+        for size in recipe.scales or (recipe.size_at(self.step / self.total),):
             for number in mine:
                 share = len(pieces[number]) / len(indices) * self.world  # processes are averaged
                 # Every process must join the last backward pass, even with no image to add.
@@ -134,9 +141,7 @@ class Trainer:
                     loss = share * loss_of(images, masks)
                     self.scaler.scale(loss).backward()
                 total += loss.detach()
-            if limit := recipe.optimiser.clip:
-                self.scaler.unscale_(self.optimiser)
-                nn.utils.clip_grad_value_(self.model.parameters(), limit)
+            self._clip_gradients()
             self.scaler.step(self.optimiser)
             self.scaler.update()
             self.optimiser.zero_grad()
@@ -144,10 +149,21 @@ class Trainer:
             dist.all_reduce(total)
         self.loss_sum += total / self.world
 
+    def _clip_gradients(self) -> None:
+        limits = self.recipe.optimiser
+        if limits.clip or limits.clip_norm:
+            self.scaler.unscale_(self.optimiser)
+        if limits.clip:
+            nn.utils.clip_grad_value_(self.model.parameters(), limits.clip)
+        if limits.clip_norm:
+            nn.utils.clip_grad_norm_(self.model.parameters(), limits.clip_norm)
+
     def _views(self, indices: Tensor, size: int) -> tuple[Tensor, Tensor]:
         datasets = [self.datasets[index] for index in indices.tolist()]
-        images, masks = self.recipe.augment(self.frames[indices], self.recipe.size, datasets)
-        if size != self.recipe.size:
+        progress = self.step / self.total
+        augment, view_size = self.recipe.augment.at(progress), self.recipe.size_at(progress)
+        images, masks = augment(self.frames[indices], view_size, datasets)
+        if size != view_size:
             images, masks = (F.interpolate(x, size, mode="bilinear") for x in (images, masks))
         return self._as_input(images), masks
 
@@ -163,15 +179,15 @@ class Trainer:
                 torch._foreach_copy_(self.weights, self.averages)
 
     def _end_epoch(self, epoch: int) -> None:
-        started = time.perf_counter()
-        self.check_finite()
-        updates = self.per_epoch * max(1, len(self.recipe.scales))
-        row = {"epoch": epoch + 1, "loss": self.loss_sum.item() / updates}
-        if len(self.held_out):
-            row["val_dice"] = self._validate()
-        self.seconds += time.perf_counter() - started
-        rate = self.optimiser.param_groups[0]["lr"]
-        self.history.append({**row, "rate": rate, "seconds": round(self.seconds, 1)})
+        with self._timed():
+            self.check_finite()
+            updates = self.per_epoch * max(1, len(self.recipe.scales))
+            row = {"epoch": epoch + 1, "loss": self.loss_sum.item() / updates}
+            if len(self.held_out):
+                row["val_dice"] = self._validate()
+        row["rate"] = self.optimiser.param_groups[0]["lr"]
+        row["seconds"], row["cpu_seconds"] = round(self.seconds, 1), round(self.cpu_seconds, 1)
+        self.history.append(row)
         self.loss_sum.zero_()
 
     @torch.no_grad()
@@ -205,7 +221,7 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         self.check_finite()
         parts = {"model": self.model, "optimiser": self.optimiser, "scaler": self.scaler}
-        kept = ("step", "seconds", "loss_sum", "history", "averages")
+        kept = ("step", "seconds", "cpu_seconds", "loss_sum", "history", "averages")
         progress = {key: getattr(self, key) for key in kept}
         return {key: part.state_dict() for key, part in parts.items()} | progress  # type: ignore
 
@@ -215,6 +231,7 @@ class Trainer:
         if state["scaler"]:  # empty if the run began on hardware that needs no scaling
             self.scaler.load_state_dict(state["scaler"])
         self.step, self.seconds, self.history = state["step"], state["seconds"], state["history"]
+        self.cpu_seconds = state.get("cpu_seconds", math.nan)  # older checkpoints did not count
         self.loss_sum.copy_(state["loss_sum"])
         for index, average in enumerate(self.averages):
             average.copy_(state["averages"][index])
