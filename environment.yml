@@ -5,12 +5,15 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - adjusttext>=1.2
+  - av>=14
   - filelock>=3.13
   - imagecodecs>=2024.6
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib>=3.9
+  - natsort>=8.4
   - numpy>=2
   - onnxruntime>=1.24
   - py-opencv>=4.10
@@ -30,6 +33,7 @@ dependencies:
   - tqdm>=4.66
   - typer>=0.15
   - hypothesis
+  - import-linter
   - mypy
   - nbval
   - onnx

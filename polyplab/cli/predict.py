@@ -21,14 +21,14 @@ def predict(
     """Find polyps in frames or videos. For research: this is not a medical device."""
     with waiting("starting"):
         from polyplab import inference
-        from polyplab.data.names import some
+        from polyplab.data.names import abridged
 
     report = inference.predict(source, out, model, device)
     print(f"{report.with_polyps} of {report.frames} frame(s) have a finding; results are in {out}")
     if report.frames:
         print(f"to step through them in a notebook: polyplab.inspect({str(out.absolute())!r})")
     if report.ignored:
-        names = some(path.name for path in report.ignored)
+        names = abridged(path.name for path in report.ignored)
         print(f"ignored (not named as images or videos, or earlier results): {names}")
     for error in report.errors:
         print(f"error: {error}", file=sys.stderr)

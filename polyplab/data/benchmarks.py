@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, video_of
-from polyplab.data.names import core, natural, some, squash
+from polyplab.data.names import abridged, letters_and_digits, natural, pairing_key
 from polyplab.data.pairs import Sample, find_pairs, subfolders
 from polyplab.errors import PolyplabError
 from polyplab.files import home
@@ -36,14 +36,16 @@ def folders(root: str | Path) -> list[tuple[str, Path]]:
     """
     root = Path(root)
     inner = subfolders(root)
-    places = [path for path in inner if squash(path.name) == "testdataset"]
+    places = [path for path in inner if letters_and_digits(path.name) == "testdataset"]
     places += [twin for path in places if (twin := path / path.name).is_dir()]
     packed = [path for place in places for path in subfolders(place)]
-    if squash(root.name) == "traindataset":
+    if letters_and_digits(root.name) == "traindataset":
         return [("TrainDataset", root)]
     if own := canonical(root.resolve().name):
         return [(own, root)]
-    trains = [("TrainDataset", path) for path in inner if squash(path.name) == "traindataset"]
+    trains = [
+        ("TrainDataset", path) for path in inner if letters_and_digits(path.name) == "traindataset"
+    ]
     return trains + [(name, path) for path in packed + inner if (name := canonical(path.name))]
 
 
@@ -52,7 +54,7 @@ def _gather(name: str, root: str | Path, kinds: Iterable[str]) -> dict[str, Samp
     found: dict[str, Sample] = {}
     for kind, folder in folders(root):
         for pair in find_pairs(folder) if kind in kinds else []:
-            frame = core(pair.name)
+            frame = pairing_key(pair.name)
             # PraNet's training archive mixes two sets, and only ClinicDB's names are numbers.
             if kind != "TrainDataset" or frame.isdecimal() == (name == "CVC-ClinicDB"):
                 sample = Sample(name, frame, pair.image, pair.mask, video_of(name, frame))
@@ -78,7 +80,7 @@ def test_set(name: str, root: str | Path) -> list[Sample]:
     if missing := [frame for frame in wanted if frame not in found]:
         raise PolyplabError(
             f"{root}: {name} lacks {len(missing)} of its {len(wanted)} test frames "
-            f"({some(missing)})"
+            f"({abridged(missing)})"
         )
     return [found[frame] for frame in wanted]
 

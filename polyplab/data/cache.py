@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from polyplab.data.io import fit, read_image, read_mask
+from polyplab.data.io import read_image, read_mask, resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 from polyplab.hardware import send
@@ -54,7 +54,7 @@ def decode(sample: Sample, height: int, width: int) -> np.ndarray:
             f"{sample.mask}: the mask is {mask.shape[1]}x{mask.shape[0]} "
             f"but its frame is {image.shape[1]}x{image.shape[0]}"
         )
-    return fit(np.dstack([image, mask.astype(np.uint8) * 255]), height, width)
+    return resize_frame(np.dstack([image, mask.astype(np.uint8) * 255]), height, width)
 
 
 class Cache:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from pathlib import Path
 
-from polyplab.data.names import VIDEO_MARK, core, fold, squash
+from polyplab.data.names import VIDEO_MARK, fold, letters_and_digits, pairing_key
 
 TEST_SETS = ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300", "ETIS")
 SIZES = {"Kvasir": 1000, "CVC-ClinicDB": 612, "CVC-ColonDB": 380, "CVC-300": 60, "ETIS": 196}
@@ -42,14 +42,16 @@ _TEST_FRAMES = {
 
 def canonical(name: str) -> str | None:
     """The benchmark that a folder name stands for, if any."""
-    return next((known for known, forms in _SPELLINGS.items() if squash(name) in forms), None)
+    return next(
+        (known for known, forms in _SPELLINGS.items() if letters_and_digits(name) in forms), None
+    )
 
 
 def video_of(dataset: str, name: str) -> str:
     """The id of a frame's video, unique across data sets. A still is a group of its own."""
     dataset = canonical(dataset) or dataset
     source = PART_OF.get(dataset, dataset)
-    if source in _LAST_FRAMES and (number := core(name)).isdecimal():
+    if source in _LAST_FRAMES and (number := pairing_key(name)).isdecimal():
         last = _LAST_FRAMES[source]
         if 1 <= int(number) <= last[-1]:
             return f"{source}/video-{bisect_left(last, int(number)) + 1:02}"

@@ -10,7 +10,7 @@ from polyplab.data.masks import NOISE, binarise, luma
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 
-__all__ = ["MAX_PIXELS", "fit", "read_image", "read_map", "read_mask", "write_png"]
+__all__ = ["MAX_PIXELS", "read_image", "read_map", "read_mask", "resize_frame", "write_png"]
 
 
 def read_image(path: str | Path) -> np.ndarray:
@@ -78,7 +78,7 @@ def _eight_bit(path: str | Path, pixels: np.ndarray, whites: tuple[int, ...]) ->
     return np.rint(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
 
 
-def fit(array: np.ndarray, height: int, width: int) -> np.ndarray:
+def resize_frame(array: np.ndarray, height: int, width: int) -> np.ndarray:
     """Resize a frame without aliasing. Training and prediction must agree on this."""
     shrinks = height <= array.shape[0] and width <= array.shape[1]
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR

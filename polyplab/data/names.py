@@ -40,7 +40,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
-def squash(name: str) -> str:
+def letters_and_digits(name: str) -> str:
     """A folder name as letters and digits alone: "Ground Truth" is "groundtruth"."""
     return re.sub(r"[\W_]+", "", fold(name))
 
@@ -50,7 +50,7 @@ def unmasked(name: str) -> str:
     return _MASK_AFFIX.sub("", name) or name
 
 
-def core(name: str) -> str:
+def pairing_key(name: str) -> str:
     """What is left of a name without case, affixes, leading zeros and the choice of separator."""
     plain = fold(name)
     while (shorter := IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
@@ -63,13 +63,13 @@ def core(name: str) -> str:
 def match(wanted: Iterable[str], files: dict[str, Path]) -> dict[str, Path]:
     """Give each wanted name its file. Names without one are left out; ambiguity is an error.
 
-    Names match when their `core` is the same. Where several share a core, each file must carry
+    Names match when their `pairing_key` is the same. If several share a key, each file must carry
     one of the wanted names, apart from case and Unicode form.
     """
     wanted = list(dict.fromkeys(wanted))
-    offered = _by_core(files)
+    offered = _by_key(files)
     found: dict[str, Path] = {}
-    for key, names in _by_core(wanted).items():
+    for key, names in _by_key(wanted).items():
         for stem in offered.get(key, []):
             takers = (
                 [name for name in names if name == stem]
@@ -77,7 +77,7 @@ def match(wanted: Iterable[str], files: dict[str, Path]) -> dict[str, Path]:
                 or names
             )
             if len(takers) > 1:
-                raise PolyplabError(f"{files[stem]} could belong to any of {some(takers)}")
+                raise PolyplabError(f"{files[stem]} could belong to any of {abridged(takers)}")
             if takers[0] in found:
                 raise PolyplabError(
                     f"both {found[takers[0]]} and {files[stem].name} match {takers[0]}; "
@@ -87,14 +87,14 @@ def match(wanted: Iterable[str], files: dict[str, Path]) -> dict[str, Path]:
     return {name: found[name] for name in wanted if name in found}
 
 
-def _by_core(names: Iterable[str]) -> dict[str, list[str]]:
+def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
     groups = defaultdict(list)
     for name in names:
-        groups[core(name)].append(name)
+        groups[pairing_key(name)].append(name)
     return groups
 
 
-def some(names: Iterable[str], limit: int = 10) -> str:
+def abridged(names: Iterable[str], limit: int = 10) -> str:
     """Names for a one-line message: the first few, and how many more there are."""
     names = list(names)
     more = f" and {len(names) - limit} more" if len(names) > limit else ""

@@ -10,11 +10,11 @@ from polyplab.data.catalog import canonical, video_of
 from polyplab.data.names import (
     IMAGE_SUFFIX,
     VIDEO_MARK,
-    core,
+    abridged,
+    letters_and_digits,
     match,
     natural,
-    some,
-    squash,
+    pairing_key,
     unmasked,
 )
 from polyplab.errors import PolyplabError
@@ -78,7 +78,7 @@ def list_videos(folder: Path) -> Files:
     """A folder's images, and those of its subfolders under the name `subfolder__frame`."""
     files = list_images(folder)
     for video in subfolders(folder):
-        if squash(video.name) in ("train", "val", "test") and video.name != folder.name:
+        if letters_and_digits(video.name) in ("train", "val", "test") and video.name != folder.name:
             raise PolyplabError(
                 f"{video}: subfolders here are videos; for a split, use {video.name}/{folder.name}/"
             )
@@ -93,15 +93,15 @@ def _only(folder: Path, role: str, candidates: list[Path]) -> Files:
     """The images of the one candidate that has any."""
     filled = {path.name: files for path in candidates if (files := list_videos(path))}
     if len(filled) > 1:
-        raise PolyplabError(f"{folder}: the {role} could be in any of {some(filled)}; keep one")
+        raise PolyplabError(f"{folder}: the {role} could be in any of {abridged(filled)}; keep one")
     return next(iter(filled.values()), {})
 
 
 def _layout(folder: Path) -> tuple[Files, Files]:
     """The frames and the masks of a folder. Loose files that pair with nothing count as masks."""
     inner = subfolders(folder)
-    for_masks = [path for path in inner if MASK_FOLDER.fullmatch(squash(path.name))]
-    for_frames = [path for path in inner if FRAME_FOLDER.fullmatch(squash(path.name))]
+    for_masks = [path for path in inner if MASK_FOLDER.fullmatch(letters_and_digits(path.name))]
+    for_frames = [path for path in inner if FRAME_FOLDER.fullmatch(letters_and_digits(path.name))]
     if masks := _only(folder, "masks", for_masks):
         others = [path for path in inner if path not in for_masks]
         # NeoPolyp's train_gt/ goes with train/, and ETIS names its frames' folder after itself.
@@ -109,7 +109,9 @@ def _layout(folder: Path) -> tuple[Files, Files]:
         return _only(folder, "frames", for_frames or twins) or list_images(folder), masks
     if for_frames:
         return _only(folder, "frames", for_frames), {}
-    loose = (list_videos if MASK_FOLDER.fullmatch(squash(folder.name)) else list_images)(folder)
+    loose = (
+        list_videos if MASK_FOLDER.fullmatch(letters_and_digits(folder.name)) else list_images
+    )(folder)
     if not loose and len(inner) == 1:  # unpacking an archive often adds a level
         return _layout(inner[0])
     return by_affix(loose)
@@ -120,14 +122,16 @@ def by_affix(files: dict[str, File]) -> tuple[dict[str, File], dict[str, File]]:
     files = {n: p for n, p in files.items() if not (re.fullmatch(r"cp\d+", n) and n[1:] in files)}
     masks = {name: path for name, path in files.items() if unmasked(name) != name}
     frames = {name: path for name, path in files.items() if name not in masks}
-    if masks and set(map(core, frames)) & set(map(core, masks)):
+    if masks and set(map(pairing_key, frames)) & set(map(pairing_key, masks)):
         return frames, masks
     return {}, files
 
 
 def holds_masks(folder: Path) -> bool:
     """Whether a folder is named as masks, or has such a subfolder: one set of masks, not many."""
-    return any(MASK_FOLDER.fullmatch(squash(p.name)) for p in [folder, *subfolders(folder)])
+    return any(
+        MASK_FOLDER.fullmatch(letters_and_digits(p.name)) for p in [folder, *subfolders(folder)]
+    )
 
 
 def find_masks(folder: str | Path) -> Files:
@@ -164,7 +168,7 @@ def find_pairs(folder: str | Path, dataset: str | None = None) -> list[Sample]:
     """Every frame of a folder with its mask, in natural order. An unpaired file is an error."""
     samples, frames, masks = survey(folder, dataset)
     unpaired = [
-        f"{len(paths)} {what} ({some(path.name for path in paths)})"
+        f"{len(paths)} {what} ({abridged(path.name for path in paths)})"
         for what, paths in (("frame(s) without a mask", frames), ("mask(s) without a frame", masks))
         if paths
     ]

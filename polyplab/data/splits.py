@@ -18,7 +18,7 @@ import pandas as pd
 from polyplab.csv_files import write_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS, video_of
-from polyplab.data.names import VIDEO_MARK, squash
+from polyplab.data.names import VIDEO_MARK, letters_and_digits
 from polyplab.data.pairs import NoPairsError, Sample, find_pairs, holds_masks, subfolders
 from polyplab.errors import PolyplabError
 
@@ -217,7 +217,7 @@ def own_parts(root: Path) -> dict[str, Path]:
     """The train/, val/ and test/ subfolders of a user's folder, if it is divided that way."""
     parts: dict[str, Path] = {}
     for path in subfolders(root):
-        part = _PARTS.get(re.sub("(set|data)$", "", squash(path.name)))
+        part = _PARTS.get(re.sub("(set|data)$", "", letters_and_digits(path.name)))
         if part and parts.setdefault(part, path) != path:
             raise PolyplabError(f"{root}: both {parts[part].name} and {path.name}; keep one")
     return parts if "train" in parts and not (root / "train_gt").is_dir() else {}
@@ -232,7 +232,9 @@ def in_part(sample: Sample, dataset: str, part: str) -> Sample:
 def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
     """A user's folder: its own parts where it has them, else a test part drawn by video."""
     for path in set(subfolders(root)) - set(own_parts(root).values()):
-        if re.match("test|val", squash(path.name)) and any(map(holds_masks, subfolders(path))):
+        if re.match("test|val", letters_and_digits(path.name)) and any(
+            map(holds_masks, subfolders(path))
+        ):
             raise PolyplabError(
                 f"{path} would go unused; arrange the pairs as train/, val/ and test/, "
                 "each with images/ and masks/"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from polyplab.data.io import fit
+from polyplab.data.io import resize_frame
 from polyplab.errors import PolyplabError
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Predictor:
                 f"a frame must be a uint8 RGB array (H, W, 3), not {found}; "
                 "polyplab.data.io.read_image gives one"
             )
-        logits = self.network(fit(frame, self.size, self.size))
+        logits = self.network(resize_frame(frame, self.size, self.size))
         if not np.isfinite(logits).all():
             raise PolyplabError("the network's output is not finite; its weights are damaged")
         return cv2.resize(logits, frame.shape[1::-1], interpolation=cv2.INTER_LINEAR)

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from polyplab.data.catalog import canonical
-from polyplab.data.io import fit, read_image, read_mask
+from polyplab.data.io import read_image, read_mask, resize_frame
 from polyplab.data.masks import is_photograph
-from polyplab.data.names import VIDEO_MARK, core, squash, unmasked
+from polyplab.data.names import VIDEO_MARK, letters_and_digits, pairing_key, unmasked
 from polyplab.data.pairs import FRAME_FOLDER, MASK_FOLDER, by_affix
 from polyplab.errors import PolyplabError
 from polyplab.inference.video import is_video
@@ -75,19 +75,21 @@ def split_tree(tree: Tree) -> dict[Place, tuple[Files, Files]]:
 
 
 def _is_masks(folder: str) -> bool:
-    return bool(MASK_FOLDER.fullmatch(squash(folder)))
+    return bool(MASK_FOLDER.fullmatch(letters_and_digits(folder)))
 
 
 def _photographs(files: Files) -> bool:
     """Whether the first of some files that are named like masks is a frame after all."""
     try:
-        return is_photograph(fit(read_image(min(files.values())), 256, 256))
+        return is_photograph(resize_frame(read_image(min(files.values())), 256, 256))
     except PolyplabError:
         return False
 
 
 def _is_frames(folder: str) -> bool:
-    return bool(FRAME_FOLDER.fullmatch(squash(folder)) or canonical(folder) or folder == "train")
+    return bool(
+        FRAME_FOLDER.fullmatch(letters_and_digits(folder)) or canonical(folder) or folder == "train"
+    )
 
 
 def _by_affix(files: Files) -> tuple[Files, Files]:
@@ -97,6 +99,6 @@ def _by_affix(files: Files) -> tuple[Files, Files]:
     frames, masks = by_affix(files)
     if not frames or _photographs(masks):
         return files, {}
-    taken = set(map(core, frames))
-    alone = {name: masks.pop(name) for name in list(masks) if core(name) not in taken}
+    taken = set(map(pairing_key, frames))
+    alone = {name: masks.pop(name) for name in list(masks) if pairing_key(name) not in taken}
     return frames | alone, masks

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from polyplab.data.catalog import canonical
-from polyplab.data.io import fit, read_map
+from polyplab.data.io import read_map, resize_frame
 from polyplab.errors import PolyplabError
 from polyplab.inference.outputs import INDEX
 from polyplab.inference.predictor import Predictor, find_run
@@ -117,7 +117,7 @@ class Network:
 
         with self._lock, torch.inference_mode():
             module, size = self._module
-            batch = as_input(torch.from_numpy(fit(frame, size, size)))
+            batch = as_input(torch.from_numpy(resize_frame(frame, size, size)))
             output = as_output(module(batch), batch)
         logits = {f"side output {i}": side for i, side in enumerate(output.sides, 2)}
         logits |= {} if output.edge is None else {"edge map": output.edge}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
 
-from polyplab.data.names import some
+from polyplab.data.names import abridged
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import home
@@ -104,7 +104,9 @@ def _of_folder(source: Path, masks: Path | None) -> Session:
     }
     first = next(iter(sets.values()))
     if masks and not first.masks:
-        raise PolyplabError(f"{masks}: no mask is named like any frame ({some(first.names, 3)})")
+        raise PolyplabError(
+            f"{masks}: no mask is named like any frame ({abridged(first.names, 3)})"
+        )
     synthetic = is_phantom(Path(first.files[first.names[0]]))
     session = Session(sets, home() / "outputs" / "inspector", synthetic)
     if names:
@@ -150,5 +152,5 @@ def _methods(given: Given, session: Session, device: str | None) -> dict[str, Me
     found = {name: Maps(folder, session.sets) for name, folder in inner.items()}
     if not any(maps.cover() for maps in found.values()):
         names = next(iter(session.sets.values())).names
-        raise PolyplabError(f"{path}: no map is named like any frame ({some(names, 3)})")
+        raise PolyplabError(f"{path}: no map is named like any frame ({abridged(names, 3)})")
     return {name: Method(maps) for name, maps in found.items()}

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from polyplab.data.io import fit
+from polyplab.data.io import resize_frame
 from polyplab.metrics.geometry import distance_to
 
 SIDE = 352  # frames are measured at about this size, at which networks see them
@@ -17,8 +17,8 @@ def boundary_contrast(image: np.ndarray, mask: np.ndarray) -> float:
     `image` is uint8 RGB and `mask` boolean. Without an outline against tissue, it is NaN.
     """
     height, width = (max(1, round(n * SIDE / mask.size**0.5)) for n in mask.shape)
-    lab = cv2.cvtColor(fit(image, height, width) / np.float32(255), cv2.COLOR_RGB2Lab)
-    inside = fit(mask * np.uint8(255), height, width) > 127
+    lab = cv2.cvtColor(resize_frame(image, height, width) / np.float32(255), cv2.COLOR_RGB2Lab)
+    inside = resize_frame(mask * np.uint8(255), height, width) > 127
     tissue = distance_to(lab[..., 0] < BLACK) > 2
     depth, height_above = distance_to(~inside), distance_to(inside)
     colours, outline = [], inside & (depth <= 1)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from polyplab.data.benchmarks import TEST_SETS, canonical, data_root, folders, test_set, video_of
-from polyplab.data.names import VIDEO_MARK, some, squash
+from polyplab.data.names import VIDEO_MARK, abridged, letters_and_digits
 from polyplab.data.pairs import Sample, find_masks, holds_masks, list_images, subfolders
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
@@ -43,7 +43,7 @@ def score(
             notes += _unmeasured(method, [dataset], "maps")
         jobs += [(path, dataset, _truths(samples)) for path in found if samples]
     if not jobs:
-        raise PolyplabError(f"{folder}: no folder of maps for any of {some(test_sets)}")
+        raise PolyplabError(f"{folder}: no folder of maps for any of {abridged(test_sets)}")
     scored = [path for path, *_ in jobs]
     notes += _unmeasured(method, [p.name for p in subfolders(folder) if p not in scored], "masks")
     return _score_method(jobs, method, kind, subset, notes)
@@ -100,7 +100,9 @@ def _is_tree(folder: Path) -> bool:
 
 
 def _holds_benchmarks(folder: Path) -> bool:
-    return any(canonical(p.name) or squash(p.name) == "testdataset" for p in subfolders(folder))
+    return any(
+        canonical(p.name) or letters_and_digits(p.name) == "testdataset" for p in subfolders(folder)
+    )
 
 
 def _holds_videos(place: Path) -> bool:
@@ -122,7 +124,7 @@ def _score_tree(
         sets = [(folder / n, n, truths_of(n)) for n in names if not only or same_set(n, only)]
         if not (jobs := [job for job in sets if job[2]]):
             raise PolyplabError(
-                f"{folder}: none of its folders ({some(names) or 'it has none'}) is named like "
+                f"{folder}: none of its folders ({abridged(names) or 'it has none'}) is named like "
                 f"{only or 'a test set'} in {root}; to score one folder of maps, name it"
             )
         unknown = [dataset for _, dataset, truths in sets if not truths]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from polyplab.data.catalog import canonical
-from polyplab.data.names import VIDEO_MARK, match, squash
+from polyplab.data.names import VIDEO_MARK, letters_and_digits, match
 from polyplab.data.pairs import Sample, list_images, list_videos, subfolders
 from polyplab.errors import PolyplabError
 
@@ -24,7 +24,7 @@ def spelled_out(folder: Path) -> Path:
 def name_of(folder: Path, besides: str = "") -> str:
     """A folder's name, or its parent's if it is called `masks`, `maps` or after the test set."""
     folder = spelled_out(folder)
-    vague = squash(folder.name) in _ROLES or same_set(folder.name, besides)
+    vague = letters_and_digits(folder.name) in _ROLES or same_set(folder.name, besides)
     return (vague and folder.parent.name) or folder.name
 
 

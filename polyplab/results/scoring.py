@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import read_map, read_mask
-from polyplab.data.names import core, match, some
+from polyplab.data.names import abridged, match, pairing_key
 from polyplab.errors import PolyplabError
 from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
@@ -54,7 +54,7 @@ def score_set(
     sizes = {"n": len(truths), "expected": expected}
     used = set(maps.values())
     if spare := [path.name for path in files.values() if path not in used]:
-        notes.append(f"{len(spare)} map(s) have no mask ({some(spare, 3)})")
+        notes.append(f"{len(spare)} map(s) have no mask ({abridged(spare, 3)})")
     return Evaluation(
         pd.DataFrame(keys | images | {"expected": expected}).join(scores),
         pd.DataFrame(keys | sizes | {"threshold": np.arange(256) / 255}).join(curves),
@@ -70,13 +70,14 @@ def _check_coverage(
         raise PolyplabError(f"{folder}: no prediction maps in this folder")
     if not maps:
         raise PolyplabError(
-            f"{folder}: no map ({some(files, 3)}) is named like any of the {len(truths)} masks "
-            f"in {truths[0].mask.parent} ({some(missing, 3)})"
+            f"{folder}: no map ({abridged(files, 3)}) is named like any of the {len(truths)} masks "
+            f"in {truths[0].mask.parent} ({abridged(missing, 3)})"
         )
     if missing and not subset:
         raise PolyplabError(
             f"{folder}: {len(missing)} of {len(truths)} masks have no prediction "
-            f"({some(missing, 25)}); to score the other {len(maps)}, pass --subset (subset=True)"
+            f"({abridged(missing, 25)}); to score the other {len(maps)}, "
+            "pass --subset (subset=True)"
         )
 
 
@@ -86,7 +87,7 @@ def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
     if not benchmark:
         return dataset, len(truths)
     frames = set(held_out(benchmark))
-    if all(core(truth.name) in frames for truth in truths):
+    if all(pairing_key(truth.name) in frames for truth in truths):
         return benchmark, max(len(frames), len(truths))
     return benchmark + OWN_SPLIT, len(truths)
 

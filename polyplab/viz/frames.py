@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from polyplab.data.audit import Audit
 from polyplab.data.cache import Cache
-from polyplab.data.io import fit, read_image, read_map, read_mask
+from polyplab.data.io import read_image, read_map, read_mask, resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import Split, evenly
 from polyplab.inference.findings import OUTLINE
@@ -38,8 +38,8 @@ def draw(ax: Axes, picture: np.ndarray, title: str = "", outline: np.ndarray | N
 
 
 def thumbnails(image: Path, mask: Path) -> tuple[np.ndarray, np.ndarray]:
-    small = fit(read_mask(mask).astype(np.uint8) * 255, SIDE, SIDE) > 127
-    return fit(read_image(image), SIDE, SIDE), small
+    small = resize_frame(read_mask(mask).astype(np.uint8) * 255, SIDE, SIDE) > 127
+    return resize_frame(read_image(image), SIDE, SIDE), small
 
 
 def spread(samples: Sequence[Sample], count: int) -> list[Sample]:
@@ -114,7 +114,7 @@ def qualitative(methods: Mapping[str, Path], split: Split, rows: int = 8) -> Fig
         row[0].set_ylabel(plain(sample.dataset), size=8)
         for ax, method in zip(row[2:], maps, strict=True):
             if path := method[sample.dataset].get(sample.name):
-                draw(ax, fit(read_map(path), SIDE, SIDE), outline=mask)
+                draw(ax, resize_frame(read_map(path), SIDE, SIDE), outline=mask)
             else:
                 ax.text(0.5, 0.5, "no map", ha="center", transform=ax.transAxes)
                 ax.set_axis_off()

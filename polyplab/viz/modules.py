@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from polyplab import losses
-from polyplab.data.io import fit, read_image
+from polyplab.data.io import read_image, resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.inference.torch_runtime import as_input
 from polyplab.models.probe import Trace
@@ -21,7 +21,7 @@ class Inside:
     """A trained network at work on one frame. Each method draws one module."""
 
     def __init__(self, run: Run, sample: Sample) -> None:
-        frame = fit(read_image(sample.image), run.recipe.input_size, run.recipe.input_size)
+        frame = resize_frame(read_image(sample.image), run.recipe.input_size, run.recipe.input_size)
         self.trace = Trace(run.model(), as_input(torch.from_numpy(frame)))
         self.image, self.mask = thumbnails(sample.image, sample.mask)
         self.synthetic = run.record["data"]["synthetic"]

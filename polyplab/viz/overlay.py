@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from polyplab.data.io import fit
+from polyplab.data.io import resize_frame
 from polyplab.errors import PolyplabError
 from polyplab.inference.findings import OUTLINE, Colour, overlay
 
@@ -27,7 +27,7 @@ def level(threshold: float) -> int:
 def for_screen(frame: np.ndarray, side: int = SIDE) -> np.ndarray:
     """A frame with `side` pixels along its longer side. Do this once, and `paint` many times."""
     height, width = (max(1, round(n * side / max(frame.shape[:2]))) for n in frame.shape[:2])
-    return fit(frame, height, width)
+    return resize_frame(frame, height, width)
 
 
 def sized_like(array: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -36,7 +36,7 @@ def sized_like(array: np.ndarray, other: np.ndarray) -> np.ndarray:
         return array
     if array.dtype == bool:
         return sized_like(array * np.uint8(255), other) > 127
-    return fit(array, *other.shape[:2])
+    return resize_frame(array, *other.shape[:2])
 
 
 def paint(

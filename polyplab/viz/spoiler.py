@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from polyplab.data.cache import decode
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
-from polyplab.data.io import fit
+from polyplab.data.io import resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
@@ -99,7 +99,7 @@ class Spoiler(widgets.VBox):
         return [
             (
                 f"{title}: Dice {dice(probability, truth):.3f}",
-                overlay.paint(fit(frame, SIDE, SIDE), probability, truth, opacity=0),
+                overlay.paint(resize_frame(frame, SIDE, SIDE), probability, truth, opacity=0),
             )
             for title, (frame, probability) in views.items()
         ]
