@@ -9,6 +9,8 @@ from pathlib import Path
 
 from polyplab.errors import PolyplabError
 
+SHIPPED = Path(__file__).with_name("weights")  # a run folder for each shipped model
+
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
@@ -39,6 +41,28 @@ def home() -> Path:
     """The working folder, or its parent for a notebook opened in `notebooks/`."""
     here = Path.cwd()
     return here.parent if here.name == "notebooks" else here
+
+
+def user_path(path: str | Path) -> Path:
+    """A path as the user gave it, made absolute.
+
+    JupyterLab runs a notebook in `notebooks/`, while commands run in its parent. So a relative
+    path that does not exist in the working folder is looked for in `home()`.
+    """
+    path = Path(path).expanduser()
+    return home() / path if not path.exists() and (home() / path).exists() else path.absolute()
+
+
+def find_run(model: str | Path) -> Path:
+    """The run folder of a shipped model, or the run folder that `model` is the path of."""
+    shipped = {path.name: path for path in SHIPPED.glob("*/")}
+    folder = shipped.get(str(model)) or user_path(model)
+    if not folder.is_dir():
+        raise PolyplabError(
+            f"{model}: not a run folder or the name of shipped weights ({', '.join(shipped)}). "
+            "`polyplab train` makes a run folder for any other network"
+        )
+    return folder
 
 
 def check_apart(out: Path, inputs: list[Path]) -> None:

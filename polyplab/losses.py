@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal
+from typing import Any, Literal, Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeFloat, field_validator, model_validator
 from torch import Tensor, nn
 
+from polyplab import user_code
+from polyplab.errors import PolyplabError
 from polyplab.models.backbone import vgg
 from polyplab.models.blocks import resize
 from polyplab.models.output import MEAN, STD, Output
@@ -76,7 +78,7 @@ def false_alarm(logits: Tensor, mask: Tensor) -> Tensor:
 
 
 @cache
-def _judge(device: torch.device) -> tuple[nn.Module, Tensor]:
+def _perceptual_network(device: torch.device) -> tuple[nn.Module, Tensor]:
     """VGG-16's first four blocks, frozen, and the mean and deviation of their input."""
     blocks, _ = vgg("vgg16.tv_in1k", True, advice="or train without them: loss.perceptual=0")
     statistics = torch.tensor([MEAN, STD], device=device)[..., None, None]
@@ -85,7 +87,7 @@ def _judge(device: torch.device) -> tuple[nn.Module, Tensor]:
 
 def perceptual(logits: Tensor, mask: Tensor) -> Tensor:
     """MSNet's: how far apart an ImageNet VGG-16 finds prediction and mask, at four depths."""
-    blocks, (mean, std) = _judge(mask.device)
+    blocks, (mean, std) = _perceptual_network(mask.device)
     pair = [(F.interpolate(x, 224, mode="bilinear") - mean) / std for x in (logits.sigmoid(), mask)]
     errors: list[Tensor] = []
     for block in blocks.children():
@@ -94,7 +96,6 @@ def perceptual(logits: Tensor, mask: Tensor) -> Tensor:
     return torch.stack(errors).sum()
 
 
-Term = Literal["bce", "weighted_bce", "weighted_iou", "focal", "dice", "pooled_dice"]
 PLAIN: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     term.__name__: term for term in (bce, focal, dice, pooled_dice)
 }
@@ -112,12 +113,34 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     steep only once it is gone. With `alarm` set, such views get `false_alarm` instead of `terms`.
     """
 
-    terms: tuple[Term, ...] = Field(default=("weighted_bce", "weighted_iou"), min_length=1)
+    # Names of the functions above, or "module:function" for your own, which takes logits and mask
+    terms: tuple[str, ...] = Field(default=("weighted_bce", "weighted_iou"), min_length=1)
+    weights: tuple[NonNegativeFloat, ...] = ()  # one for each term; by default all are 1
     sides: Literal["enlarge", "shrink", "ignore", "only"] = "enlarge"
     edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
     agreement: float = Field(default=0, ge=0)  # weight of SFA's pull of `outline` towards `edge`
     perceptual: float = Field(default=0, ge=0)  # weight of MSNet's term, on the final map
     alarm: float = Field(default=0, ge=0)  # weight of `false_alarm`, on the final map
+
+    @field_validator("terms", mode="before")
+    @classmethod
+    def _check_terms(cls, terms: Any) -> Any:
+        names = [user_code.name_of(term) if callable(term) else str(term) for term in terms]
+        for name in names:
+            if name not in PLAIN | WEIGHTED and not user_code.NAME.fullmatch(name):
+                raise ValueError(f"choose from {[*PLAIN, *WEIGHTED]}, or give a module:function")
+        return names
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.weights and len(self.weights) != len(self.terms):
+            raise ValueError(f"there are {len(self.terms)} terms and {len(self.weights)} weights")
+        return self
+
+    @property
+    def own_terms(self) -> list[str]:
+        """The terms that are a user's own functions."""
+        return [term for term in self.terms if ":" in term]
 
     def __call__(self, output: Output, mask: Tensor) -> Tensor:
         if output.logits.shape != mask.shape:
@@ -144,12 +167,26 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     def _against(self, maps: list[Tensor], mask: Tensor) -> Tensor:
         weight = boundary_weight(mask)  # once, however many maps share the mask
-        if self.alarm:  # a sure "no" costs nothing, whatever the term
+        if self.alarm:
+            # Views without a polyp get logits of -100, which every term scores as perfect.
             has_polyp = mask.amax(PIXELS, keepdim=True) > 0
             maps = [logits.where(has_polyp, -100) for logits in maps]
+        factors = self.weights or [1] * len(self.terms)
         values = [
-            PLAIN[term](logits, mask) if term in PLAIN else WEIGHTED[term](logits, mask, weight)
+            factor * _term(name, logits, mask, weight)
             for logits in maps
-            for term in self.terms
+            for name, factor in zip(self.terms, factors, strict=True)
         ]
         return torch.stack(values).sum()
+
+
+def _term(name: str, logits: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
+    if name in WEIGHTED:
+        return WEIGHTED[name](logits, mask, weight)
+    if name in PLAIN:
+        return PLAIN[name](logits, mask)
+    value = user_code.imported(name)(logits, mask)
+    if not (isinstance(value, Tensor) and value.ndim == 0):
+        found = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+        raise PolyplabError(f"{name} must return a tensor of one number, such as a mean: {found}")
+    return value

@@ -2,24 +2,22 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
-from tqdm.auto import tqdm
 
 from polyplab.csv_files import write_csv
-from polyplab.data.cache import fingerprint
 from polyplab.data.io import read_mask
 from polyplab.data.pairs import Sample
 from polyplab.data.phantoms import write_phantoms
 from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
-from polyplab.files import write_text
+from polyplab.files import find_run, user_path, write_text
 from polyplab.results import Evaluation, Sweep, Table, score
 from polyplab.results.methods import find_methods
+from polyplab.results.run_scores import score_runs
 from polyplab.training.experiments import (
     COMPARED,
     EXPERIMENTS,
@@ -27,15 +25,14 @@ from polyplab.training.experiments import (
     Job,
     Seeds,
     common_experiment,
-    common_recipe,
     get_experiment,
     record,
 )
 from polyplab.training.fit import Watcher, fit
-from polyplab.training.profiles import get_recipe, label
+from polyplab.training.labels import label
+from polyplab.training.profiles import common_recipe, fine_tuning_recipe, get_recipe
 from polyplab.training.recipe import Changes, Recipe, parse_changes
 from polyplab.training.runs import WEIGHTS, Run, run_name
-from polyplab.training.testing import tested
 from polyplab.workspace import locate
 
 if TYPE_CHECKING:
@@ -43,8 +40,9 @@ if TYPE_CHECKING:
 
 Network = str | type
 Location = str | Path
+Experiments = Sequence[str | Experiment] | str | Experiment
 Name = TypeVar("Name")
-Kept = TypeVar("Kept", "Figure", Table)
+Kept = TypeVar("Kept", "Figure", Table, pd.DataFrame)
 
 
 def _names(given: Sequence[Name] | str) -> list[Name | str]:
@@ -73,7 +71,6 @@ class Study:
         self.data = given or write_phantoms(self.out / "phantoms")
         self.networks = _names(networks)
         self.overrides = parse_changes(overrides)
-        self._splits: dict[tuple[str, float, int], Split] | None = None
 
     def __repr__(self) -> str:
         return f"Study({self.profile}, {'synthetic' if self.synthetic else 'real'} data)"
@@ -88,27 +85,19 @@ class Study:
 
     def recipe(self, network: Network, changes: Changes = None, common: bool = False) -> Recipe:
         """The network's own recipe or the common one, with the study's overrides and `changes`."""
-        start = (common_recipe if common else get_recipe)(network, self.profile)
-        return start.override(self.overrides | parse_changes(changes))
+        changes = self.overrides | parse_changes(changes)
+        recipe = (common_recipe if common else get_recipe)(network, self.profile)
+        if isinstance(start := changes.get("start"), str | Path):
+            trained = Run.open(find_run(start)).recipe
+            if trained.model != recipe.model:
+                raise PolyplabError(f"{start} holds {trained.model}; train that to fine-tune it")
+            recipe = fine_tuning_recipe(trained)
+        return recipe.override(changes)
 
     def split(self, recipe: Recipe | None = None) -> Split:
         """The frames that a recipe trains and is tested on; by default, the first network's."""
         recipe = recipe or self.recipe(self.networks[0])
-        known = {} if self._splits is None else self._splits
-        key = (recipe.split, recipe.validation, recipe.split_seed)
-        if key not in known:
-            known[key] = make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
-        return known[key]
-
-    @contextmanager
-    def _one_look(self) -> Iterator[None]:
-        """Find each split once within a call on many runs. The next call looks at the data anew."""
-        outer = self._splits
-        self._splits = {} if outer is None else outer
-        try:
-            yield
-        finally:
-            self._splits = outer
+        return make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
 
     def train(self, network: Network, changes: Changes = None, watch: Watcher | None = None) -> Run:
         """Train, resume, or return the finished run."""
@@ -123,38 +112,37 @@ class Study:
         if recipes not in ("own", "common"):
             raise PolyplabError(f'recipes are "own" or "common", not {recipes!r}')
         checked = [self.recipe(name, common=recipes == "common") for name in self.networks]
-        with self._one_look():
-            return [self.fit(recipe) for recipe in checked]
+        return [self.fit(recipe) for recipe in checked]
 
     def jobs(self, experiment: str | Experiment, seeds: Seeds = None) -> list[Job]:
         """The row, seed and recipe of each run of an experiment. Nothing is trained."""
         return get_experiment(experiment).jobs(self.profile, seeds, self.overrides)
 
-    def plan(self, experiments: Sequence[str] | str, seeds: Seeds = None) -> pd.DataFrame:
+    def plan(self, experiments: Experiments, seeds: Seeds = None) -> pd.DataFrame:
         """What `sweep` would train for each experiment. "all" leaves out the common recipe."""
-        names = _names(experiments)
+        names = [experiments] if isinstance(experiments, Experiment) else _names(experiments)
+        if names == ["all"]:
+            names = [name for name, experiment in EXPERIMENTS.items() if not experiment.common]
         rows = {}
-        with self._one_look():
-            for name in [n for n in EXPERIMENTS if n != "common"] if names == ["all"] else names:
-                recipes = [job.recipe for job in self.jobs(name, seeds)]
-                waiting = sum(not self.is_finished(recipe) for recipe in recipes)
-                rows[name] = (recipes[0].epochs, recipes[0].size, len(recipes), waiting)
+        for experiment in map(get_experiment, names):
+            recipes = [job.recipe for job in self.jobs(experiment, seeds)]
+            waiting = sum(not self.is_finished(recipe) for recipe in recipes)
+            rows[experiment.name] = (recipes[0].epochs, recipes[0].size, len(recipes), waiting)
         return pd.DataFrame.from_dict(rows, "index", columns=["epochs", "size", "runs", "to train"])
 
     def sweep(self, experiment: str | Experiment, seeds: Seeds = None, train: bool = True) -> Sweep:
         """Train and score an experiment's runs, or with `train=False` take the finished ones."""
         experiment = get_experiment(experiment)
         planned = self.jobs(experiment, seeds)
+        jobs = planned if train else [job for job in planned if self.is_finished(job.recipe)]
+        if not jobs:
+            raise PolyplabError(f"no run of {experiment.name} has finished in {self.out}")
         scores, records = [], []
-        with self._one_look():
-            finished = [job for job in planned if self.is_finished(job.recipe)]
-            if not (train or finished):
-                raise PolyplabError(f"no run of {experiment.name} has finished in {self.out}")
-            for job in tqdm(planned if train else finished, experiment.name, leave=False, delay=2):
-                run = self.fit(job.recipe)
-                evaluation = Evaluation.load(self.maps(run).parent)
-                scores.append(evaluation.scores.assign(row=job.row, seed=job.seed))
-                records.append(record(job, run))
+        for job in jobs:
+            run = self.fit(job.recipe)
+            evaluation = Evaluation.load(self.maps(run).parent)
+            scores.append(evaluation.scores.assign(row=job.row, seed=job.seed))
+            records.append(record(job, run))
         records.sort(key=lambda each: list(experiment.rows).index(each["row"]))
         return Sweep(
             experiment.name, self.kind, experiment.control, pd.concat(scores), records, len(planned)
@@ -197,8 +185,7 @@ class Study:
     def finished(self) -> list[Run]:
         """Every finished run in the output folder that was trained on this study's data."""
         weights = sorted((self.out / "runs").glob(f"*/{WEIGHTS}"))
-        with self._one_look():
-            return [run for path in weights if self._is_current(run := Run.open(path.parent))]
+        return [run for path in weights if self._is_current(run := Run.open(path.parent))]
 
     def _is_current(self, run: Run) -> bool:
         try:
@@ -208,15 +195,11 @@ class Study:
 
     def folder(self, recipe: Recipe) -> Path:
         """Where a recipe's run is, or will be."""
-        split = self.split(recipe)
-        return self.out / "runs" / run_name(recipe, fingerprint(split.train, split.val))
+        return self.out / "runs" / run_name(recipe, self.split(recipe))
 
     def label(self, run: Run) -> str:
-        recipe, own = run.recipe, get_recipe(run.recipe.model, self.profile)
-        if recipe == common_recipe(recipe.model, self.profile):
-            name = label(own.model_copy(update={"options": recipe.options}), self.profile)
-            return f"{name.removesuffix(')')}, common recipe)"
-        return label(recipe, self.profile)
+        """The run's name in tables."""
+        return label(run.recipe, self.profile, run.record["data"]["train"])
 
     def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
         """Runs that would share a label are told apart by their folders."""
@@ -228,15 +211,21 @@ class Study:
 
     def maps(self, run: Run) -> Path:
         """The folder of a run's prediction maps for its test sets, `<data set>/<name>.png`."""
-        return tested(run, self.split(run.recipe), self.device) / "maps"
+        return score_runs([(run, self.split(run.recipe))], self.device, run.folder) / "maps"
 
-    def evaluate(self, *runs: Run) -> Evaluation:
-        """Per-image scores of these runs on their test sets."""
-        with self._one_look():
-            return Evaluation.concat(
-                Evaluation.load(self.maps(run).parent).relabel(method=name)
-                for name, run in self._labelled(runs).items()
-            )
+    def evaluate(self, *runs: Run, before: bool = False) -> Evaluation:
+        """Per-image scores of these runs on their test sets.
+
+        With `before`, each fine-tuned run is preceded by the weights that it started from.
+        """
+        parts = []
+        for name, run in self._labelled(runs).items():
+            if before and isinstance(run.recipe.start, str):
+                start = (Run.open(find_run(run.recipe.start)), self.split(run.recipe))
+                folder = score_runs([start], self.device, run.folder, "before")
+                parts.append(Evaluation.load(folder).relabel(method=f"before {name}"))
+            parts.append(Evaluation.load(self.maps(run).parent).relabel(method=name))
+        return Evaluation.concat(parts)
 
     def compare(
         self, runs: Sequence[Run], others: Sequence[Location] | Location = (), subset: bool = False
@@ -247,7 +236,8 @@ class Study:
         be scored, such as a test set that a method lacks, is printed and kept in `notes`.
         """
         test = self.split().test
-        folders = find_methods([others] if isinstance(others, str | Path) else others, test)
+        places = [others] if isinstance(others, str | Path) else others
+        folders = find_methods(map(user_path, places), test)
         scored = [
             score(folder, test, name, self.kind, subset=subset, every_set=False)
             for name, folder in folders.items()
@@ -258,8 +248,15 @@ class Study:
         return Evaluation.concat([self.evaluate(*runs), *scored]), ours | folders
 
     def keep(self, name: str, result: Kept) -> Kept:
-        """Write a figure (PNG, PDF) or a table (Markdown, LaTeX, CSV), and pass it on."""
-        if isinstance(result, Table):
+        """Write a figure (PNG, PDF), a table (Markdown, LaTeX, CSV) or a DataFrame (CSV).
+
+        The result is returned, so that a notebook also shows it.
+        """
+        if isinstance(result, pd.DataFrame):
+            labelled = not isinstance(result.index, pd.RangeIndex)
+            frame = result.reset_index() if labelled else result
+            write_csv(frame, self.out / "tables" / f"{name}.csv")
+        elif isinstance(result, Table):
             write_text(self.out / "tables" / f"{name}.md", result.markdown() + "\n")
             write_text(self.out / "tables" / f"{name}.tex", result.latex())
             write_csv(result.frame, self.out / "tables" / f"{name}.csv", decimals=6)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from polyplab.data.benchmarks import data_root
 from polyplab.errors import PolyplabError
-from polyplab.files import check_apart, home
+from polyplab.files import check_apart, home, user_path
 
 PROFILES = ("demo", "quick", "long", "paper")
 
@@ -15,7 +15,7 @@ def locate(
     """The data folder (None for phantoms, which only `demo` may use) and the output folder."""
     if profile not in PROFILES:
         raise PolyplabError(f"unknown profile {profile!r}; choose from {', '.join(PROFILES)}")
-    root = data_root(data) if data or profile != "demo" else None
-    folder = Path(out).expanduser().absolute() if out else home() / "outputs" / profile
+    root = data_root(data and user_path(data)) if data or profile != "demo" else None
+    folder = user_path(out) if out else home() / "outputs" / profile
     check_apart(folder, [root] if root else [])
     return root, folder

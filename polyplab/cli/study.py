@@ -8,7 +8,7 @@ from typer import Argument, Option
 from polyplab.files import home
 from polyplab.progress import waiting
 
-Profile = Annotated[str, Option(help="demo (phantoms, minutes), quick or paper.")]
+Profile = Annotated[str, Option(help="demo (phantoms, minutes), quick, long or paper.")]
 Data = Annotated[Path | None, Option(help="The data folder; default: POLYPLAB_DATA, or data/.")]
 Out = Annotated[Path | None, Option(help="The output folder; default: outputs/<profile>.")]
 Changes = Annotated[
@@ -37,7 +37,7 @@ def train(
     if is_leader():
         split = study.split()
         if test and split.test:
-            print(summary_table(study.evaluate(run).scores))
+            print(summary_table(study.evaluate(run, before=True).scores))
         for name in split.absent if test else ():
             print(f"{name}: not measured")
         print(f"run folder: {run.folder}")

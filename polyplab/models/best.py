@@ -1,8 +1,7 @@
-"""polyplab_best: two encoders side by side, under the light decoder.
+"""polyplab_best: the light decoder on ConvNeXt.
 
-The first three stages of ConvNeXt give detail. In DINOv2, a vision transformer, every patch sees
-the whole frame from the first layer on: the large receptive field that EFA-Net asks for.
-Without a `transformer`, ConvNeXt's own fourth stage takes its place.
+With a `transformer`, the tokens of a vision transformer such as DINOv2 take the place of
+ConvNeXt's fourth stage. That costs nearly twice as much, and has not scored higher.
 """
 
 from typing import Any
@@ -25,7 +24,7 @@ class BestNet(LightDecoder):
     def __init__(
         self,
         backbone: str = "convnext_tiny.fb_in22k_ft_in1k",
-        transformer: str | None = "vit_small_patch14_dinov2.lvd142m",
+        transformer: str | None = None,
         pretrained: bool = False,
         offset: FiniteFloat = 0,
         sharpen: PositiveFloat = 1,

@@ -16,6 +16,27 @@ def double(aligned: bool = False) -> nn.Upsample:
     return nn.Upsample(scale_factor=2, mode="bilinear", align_corners=aligned)
 
 
+class AdaptiveAverage(nn.Module):
+    """`nn.AdaptiveAvgPool2d(grid)` as two matrix products.
+
+    On MPS, torch's own layer refuses an input whose sides are not multiples of the grid.
+    """
+
+    def __init__(self, grid: int) -> None:
+        super().__init__()
+        self.grid = grid
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._windows(x.shape[-2], x) @ x @ self._windows(x.shape[-1], x).T
+
+    def _windows(self, side: int, like: Tensor) -> Tensor:
+        """(grid, side): each row averages the pixels that one cell overlaps."""
+        pixel = torch.arange(side, device=like.device)
+        cell = torch.arange(self.grid, device=like.device)[:, None]
+        overlaps = ((pixel + 1) * self.grid > cell * side) & (pixel * self.grid < (cell + 1) * side)
+        return (overlaps / overlaps.sum(1, keepdim=True)).to(like.dtype)
+
+
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """y_i = sum_j softmax_j(q_i . k_j) v_j over pixels.
 

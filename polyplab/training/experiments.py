@@ -3,7 +3,7 @@
 The reference scores were made from these definitions under `quick`, and a test holds them to it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,18 +11,25 @@ from polyplab.data.augment import Augment
 from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
 from polyplab.models.probe import cost
-from polyplab.models.registry import default_options
-from polyplab.training.profiles import PAPER, SHORT, get_recipe
+from polyplab.models.registry import default_options, starts_at_random, title
+from polyplab.training.profiles import (
+    COMMON,
+    PAPER,
+    Fields,
+    common_recipe,
+    experiment_profile,
+    get_recipe,
+)
 from polyplab.training.recipe import Changes, Recipe
 from polyplab.training.runs import Run
 
-Fields = dict[str, Any]
 Seeds = int | Sequence[int] | None  # how many, which, or the experiment's own
 
 
 class Row(NamedTuple):
     network: str | type
     changes: Fields
+    budgets: Mapping[str, Fields] = {}  # by profile, where this row needs a budget of its own
 
 
 class Job(NamedTuple):
@@ -49,9 +56,11 @@ class Experiment:
 
     def recipe(self, row: str, profile: str, overrides: Changes = None) -> Recipe:
         """The profile's recipe, changed by the budget, then by `overrides`, then by the row."""
-        network, changes = self.rows[row]
+        network, changes, own_budgets = self.rows[row]
+        profile = experiment_profile(profile)
         start = (common_recipe if self.common else get_recipe)(network, profile)
-        return start.override(self.budgets.get(profile)).override(overrides).override(changes)
+        budget = self.budgets.get(profile, {}) | own_budgets.get(profile, {})
+        return start.override(budget).override(overrides).override(changes)
 
     def jobs(self, profile: str, seeds: Seeds = None, overrides: Changes = None) -> list[Job]:
         """Every row under each seed."""
@@ -70,46 +79,23 @@ class Experiment:
         ]
 
 
-_DEMO = {"validation": 0, "size": 64, "epochs": 2}
+_DEMO = COMMON["demo"]
 _QUICK = {"validation": 0, "batch": 16, "optimiser.boost": 3}
-_COMMON = {
-    "demo": _DEMO,
-    "quick": _QUICK | {"size": 224, "epochs": 12},
-    "paper": _QUICK | {"size": 352, "epochs": 100},
-}
-_VGG = ("fcn8s", "segnet")  # their decoders are built around VGG's own layers
 
-
-def common_recipe(network: str | type, profile: str) -> Recipe:
-    """One loss, optimiser, augmentation, size and length for all, and one backbone if it fits."""
-    own = get_recipe(network, profile)
-    options = dict(own.options) if profile == "demo" else {}
-    if profile != "demo" and own.model in COMPARED and default_options(own.model).get("backbone"):
-        options["backbone"] = "vgg16.tv_in1k" if own.model in _VGG else "resnet34.tv_in1k"
-    shared = SHORT["demo" if profile == "demo" else "quick"]
-    recipe = Recipe(model=own.model, options=options, pretrained=own.pretrained, **shared)
-    return recipe.override(_COMMON[profile])
-
-
-# The common experiment's rows, in the order of publication
-COMPARED = {
-    "fcn8s": "FCN-8s",
-    "unet": "U-Net",
-    "segnet": "SegNet",
-    "resunet": "ResUNet",
-    "unetpp": "U-Net++",
-    "sfa": "SFA",
-    "resunetpp": "ResUNet++",
-    "pranet": "PraNet",
-    "acsnet": "ACSNet",
-    "hardnet_mseg": "HarDNet-MSEG",
-    "eunet": "EU-Net",
-    "msnet": "MSNet",
-    "ccbanet": "CCBANet",
-    "polyp_pvt": "Polyp-PVT",
-    "dcrnet": "DCRNet",
-    "ldnet": "LDNet",
-    "efanet": "EFA-Net",
+# The networks that the papers compare, in the order of publication
+COMPARED = (
+    *("fcn8s", "unet", "segnet", "resunet", "unetpp", "sfa", "resunetpp", "pranet", "acsnet"),
+    *("hardnet_mseg", "eunet", "msnet", "ccbanet", "polyp_pvt", "dcrnet", "ldnet", "efanet"),
+)
+# Those that start at random differ thirtyfold in cost. Each gets the epochs that half an hour of
+# one core pays for.
+_SCRATCH_EPOCHS = {
+    "unet": 7,
+    "resunet": 6,
+    "unetpp": 3,
+    "sfa": 2,
+    "resunetpp": 14,
+    "hardnet_mseg": 30,
 }
 
 
@@ -118,8 +104,22 @@ def common_experiment(networks: Sequence[str | type]) -> Experiment:
     if not networks:
         raise PolyplabError("name at least one network to train under the common recipe")
     names = [Recipe.model_validate({"model": network}).model for network in networks]
-    rows = {COMPARED.get(name, name): Row(name, {}) for name in names}
+    rows = {title(name) if name in COMPARED else name: Row(name, {}) for name in names}
     return Experiment("common", rows, list(rows)[-1], seeds=(0,), common=True)
+
+
+def robustness_experiment(network: str | type) -> Experiment:
+    """One network, trained without and with the augmentations that imitate spoiled frames."""
+    colour = {"augment.colour": 0.3, "augment.exchange": 0.3}
+    artefacts = {"augment.artefacts": 0.4}
+    neither = dict.fromkeys(colour | artefacts, 0)
+    added = {"geometric": {}, "artefacts": artefacts, "colour": colour, "both": artefacts | colour}
+    rows = {name: Row(network, neither | changes) for name, changes in added.items()}
+    budgets = {
+        "demo": _DEMO | {"batch": 16, "epochs": 3, "min_steps": 48},
+        "quick": _QUICK | {"size": 192, "epochs": 10, "min_steps": 200},
+    }
+    return Experiment("robustness", rows, "geometric", budgets, seeds=(0,))
 
 
 _ALL = PAPER["efanet"].augment  # flip, crop and rotation
@@ -185,10 +185,20 @@ _EXPERIMENTS = (
         {"demo": _DEMO | {"epochs": 6}, "quick": _QUICK | {"size": 192, "epochs": 20}},
         seeded=("seed", "split_seed"),
     ),
-    replace(  # the budget at which a CPU gets through all 17
-        common_experiment(list(COMPARED)),
-        budgets={"quick": {"size": 64, "epochs": 2}},
-        seeds=(0, 1, 2),
+    replace(
+        common_experiment([name for name in COMPARED if not starts_at_random(name)]),
+        budgets={"quick": {"size": 160}},
+    ),
+    Experiment(
+        "common-scratch",
+        {
+            title(name): Row(name, {}, {"quick": {"epochs": epochs}})
+            for name, epochs in _SCRATCH_EPOCHS.items()
+        },
+        "U-Net",
+        {"quick": {"size": 96, "batch": 8, "optimiser.rate": 9e-4}},  # the other decoders' rate
+        seeds=(0,),
+        common=True,
     ),
 )
 EXPERIMENTS = {experiment.name: experiment for experiment in _EXPERIMENTS}

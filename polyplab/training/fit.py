@@ -6,6 +6,9 @@ import io
 import json
 import os
 import pickle
+import signal
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -17,12 +20,11 @@ import torch
 import torch.distributed as dist
 from tqdm.auto import tqdm
 
-from polyplab import hardware
+from polyplab import hardware, user_code
 from polyplab.data.cache import fingerprint
 from polyplab.data.splits import Split, save_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
-from polyplab.models.registry import source_digests
 from polyplab.progress import waiting
 from polyplab.training import runs
 from polyplab.training.recipe import Recipe
@@ -42,29 +44,41 @@ def fit(
 ) -> Run:
     """Train into a folder under `out`, resume there, or return the run that has finished there.
 
-    A checkpoint is saved every `save_every` seconds. The run's weights are the last step's.
+    A checkpoint is saved every `save_every` seconds, and on an interrupt. The run's weights are
+    the last step's.
     """
-    data = fingerprint(split.train, split.val)
-    folder = out / runs.run_name(recipe, data)
-    if not (folder / runs.WEIGHTS).exists() or "RANK" in os.environ:
-        chosen = hardware.pick_device(device)
-        gpus = [chosen] if chosen.type == "cuda" else []
-        earlier = {
-            name: fit(first, split, out, device, None, save_every).model()
-            for name, first in recipe.earlier().items()
-        }
-        with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng(gpus):
-            if not (folder / runs.WEIGHTS).exists():  # we may have waited for another process
-                with waiting("building the network"):
-                    trainer = Trainer(recipe, split, chosen, folder, **earlier)
-                    _resume(trainer, folder / runs.CHECKPOINT)
-                if hardware.is_leader():
-                    _describe(trainer, split, data, folder)
-                    _lead(trainer, folder, watch, save_every)
-                else:
-                    for _ in trainer.steps():
-                        pass
+    folder = out / runs.run_name(recipe, split)
+    # Under torchrun every process must join the group, whatever it sees of the folder.
+    if (folder / runs.WEIGHTS).exists() and "RANK" not in os.environ:
+        _say(folder, "reused the finished run")
+        return Run.open(folder)
+
+    recipe, chosen = recipe.for_frames(len(split.train)), hardware.pick_device(device)
+    earlier = {
+        name: Run.open(run) if isinstance(run, Path) else fit(run, split, out, device)
+        for name, run in recipe.earlier().items()
+    }
+    gpus = [chosen] if chosen.type == "cuda" else []
+    with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng(gpus):
+        if (folder / runs.WEIGHTS).exists():
+            _say(folder, "reused the finished run")
+            return Run.open(folder)
+        with waiting("building the network"):
+            networks = {name: run.model() for name, run in earlier.items()}
+            trainer = Trainer(recipe, split, chosen, folder, **networks)
+            _resume(trainer, folder)
+        if hardware.is_leader():
+            _describe(trainer, split, folder)
+            _train_and_save(trainer, folder, watch, save_every)
+        else:
+            for _ in trainer.steps():
+                pass
     return Run.open(folder)
+
+
+def _say(folder: Path, news: str) -> None:
+    if hardware.is_leader():
+        print(f"{folder.name}: {news}", file=sys.stderr)
 
 
 @contextmanager
@@ -104,22 +118,46 @@ def _explained(recipe: Recipe, folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _resume(trainer: Trainer, checkpoint: Path) -> None:
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Note a first interrupt in the event, since a state saved in mid-step could not be resumed.
+
+    A second interrupt stops at once.
+    """
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield interrupted
+        return
+
+    def note(*_: object) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, note)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _resume(trainer: Trainer, folder: Path) -> None:
+    checkpoint = folder / runs.CHECKPOINT
     if checkpoint.exists():
         try:
             state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
             raise PolyplabError(f"{checkpoint}: damaged; delete it to start afresh") from None
         trainer.load_state_dict(state)
+        _say(folder, f"resumed at step {trainer.step} of {trainer.total}")
 
 
-def _describe(trainer: Trainer, split: Split, data: str, folder: Path) -> None:
+def _describe(trainer: Trainer, split: Split, folder: Path) -> None:
     record = {
         "format": runs.FORMAT,
         "recipe": trainer.recipe.model_dump(mode="json"),
-        "source": source_digests(trainer.recipe.model),
+        "source": user_code.digests(trainer.recipe.network_sources()),
         "data": {
-            "fingerprint": data,
+            "fingerprint": fingerprint(split.train, split.val),
             "train": len(split.train),
             "val": len(split.val),
             "synthetic": split.synthetic,
@@ -135,9 +173,12 @@ def _describe(trainer: Trainer, split: Split, data: str, folder: Path) -> None:
     save_split(split, folder / runs.SPLIT)
 
 
-def _lead(trainer: Trainer, folder: Path, watch: Watcher | None, save_every: float) -> None:
+def _train_and_save(
+    trainer: Trainer, folder: Path, watch: Watcher | None, save_every: float
+) -> None:
     saved = time.monotonic()
-    with tqdm(desc=folder.name, total=trainer.total, initial=trainer.step, leave=False) as bar:
+    bar = tqdm(desc=folder.name, total=trainer.total, initial=trainer.step, leave=False)
+    with bar, _deferred_interrupt() as interrupted:
         for _ in trainer.steps():
             bar.update()
             if trainer.step % trainer.per_epoch == 0:
@@ -147,12 +188,18 @@ def _lead(trainer: Trainer, folder: Path, watch: Watcher | None, save_every: flo
                 bar.set_postfix({k: v for k, v in trainer.history[-1].items() if k in shown})
                 if watch:
                     watch(history)
-            if time.monotonic() - saved >= save_every:
+            stopping = interrupted.is_set()
+            if stopping or time.monotonic() - saved >= save_every:
                 buffer = io.BytesIO()  # torch's own file writer hides a full disk's errno
                 torch.save(trainer.state_dict(), buffer)
                 write_bytes(folder / runs.CHECKPOINT, buffer.getbuffer())
                 saved = time.monotonic()
+            if stopping:
+                bar.close()
+                _say(folder, f"interrupted; saved at step {trainer.step} of {trainer.total}")
+                raise KeyboardInterrupt
     state = trainer.model.state_dict()
     weights = {k: v.cpu().clone(memory_format=torch.contiguous_format) for k, v in state.items()}
     write_bytes(folder / runs.WEIGHTS, safetensors.torch.save(weights))
     (folder / runs.CHECKPOINT).unlink(missing_ok=True)
+    _say(folder, f"finished after {trainer.total} steps")

@@ -1,24 +1,55 @@
-"""The named recipes, under each profile."""
+"""Every network's recipe under every profile: first `paper`, then the shorter ones."""
 
 from typing import Any
 
 from polyplab.data.augment import Augment
 from polyplab.losses import Loss
-from polyplab.models.registry import (
-    default_options,
-    model_class,
-    starts_at_random,
-    takes_pretrained,
-)
-from polyplab.training.baseline_recipes import RECIPES, SHORT_CHANGES
+from polyplab.models.registry import MODELS, default_options, takes_pretrained
 from polyplab.training.optimiser import Optimiser
-from polyplab.training.own_recipes import BEST, OWN_RECIPES
-from polyplab.training.recipe import Recipe, flatten
+from polyplab.training.recipe import Recipe
 
-PAPER = {
-    **RECIPES,
-    **OWN_RECIPES,
-    "efanet": Recipe(  # section 4.1.3
+Fields = dict[str, Any]
+RESNET = "resnet34.tv_in1k"  # it stands in for other backbones, so that decoders can be compared
+
+# The published recipes, as near to each release as the one loop allows; docs/baselines.md lists
+# the departures. A network that has no recipe for polyps, such as U-Net, gets EFA-Net's.
+_PRANET = Recipe(
+    model="pranet",
+    pretrained=True,
+    optimiser=Optimiser(name="adam", rate=1e-4, clip=0.5),
+    epochs=20,
+    batch=16,
+    size=352,
+    scales=(256, 352, 448),
+)
+_ACSNET = Recipe(
+    model="acsnet",
+    pretrained=True,
+    loss=Loss(terms=("bce", "dice"), sides="shrink"),
+    optimiser=Optimiser(name="sgd", rate=1e-3, weight_decay=1e-5, schedule="power"),
+    augment=Augment(flip=True, rotate=90, zoom=0.1, canvas={"Kvasir": (320, 320), "*": (288, 384)}),
+    epochs=150,
+    batch=4,
+    size=256,
+    test_size=320,
+)
+_RESUNETPP = Recipe(
+    model="resunetpp",
+    loss=Loss(terms=("pooled_dice",)),
+    optimiser=Optimiser(name="nadam", rate=1e-4, schedule="thirds"),
+    augment=Augment(flip=True, rotate=90, crop=0.25),
+    epochs=200,
+    batch=8,
+    size=256,
+)
+
+
+def _like(recipe: Recipe, model: str, **fields: Any) -> Recipe:
+    return Recipe(**{**dict(recipe), "model": model, **fields})
+
+
+_PAPERS = (
+    Recipe(  # section 4.1.3
         model="efanet",
         pretrained=True,
         loss=Loss(terms=("weighted_bce", "weighted_iou"), sides="enlarge", edge_weight=5),
@@ -29,7 +60,7 @@ PAPER = {
         size=352,
         scales=(256, 352, 448),
     ),
-    "eunet": Recipe(  # section III-B
+    Recipe(  # section III-B
         model="eunet",
         pretrained=True,
         loss=Loss(terms=("weighted_iou", "focal", "dice"), sides="shrink"),
@@ -42,14 +73,99 @@ PAPER = {
         size=256,
         test_size=320,
     ),
-}
+    Recipe(  # the release's three stages as one, with the last one's loss and the first one's rate
+        model="sfa",
+        loss=Loss(terms=("bce", "pooled_dice"), edge_weight=1, agreement=0.5),
+        optimiser=Optimiser(name="sgd", rate=0.01, weight_decay=5e-4, schedule="thirds"),
+        epochs=150,
+        batch=4,
+        size=320,
+    ),
+    _PRANET,
+    _like(_PRANET, "hardnet_mseg", pretrained=False, epochs=100),
+    _like(
+        _PRANET,
+        "polyp_pvt",
+        loss=Loss(sides="only"),
+        optimiser=Optimiser(name="adamw", rate=1e-4, weight_decay=1e-4, clip=0.5),
+        epochs=100,
+    ),
+    _ACSNET,
+    _like(
+        _ACSNET,
+        "ccbanet",
+        optimiser=Optimiser(name="adam", rate=1e-4, weight_decay=1e-5, schedule="power"),
+        augment=Augment(flip=True, rotate=90, zoom=0.5, shift=0.2, canvas=_ACSNET.augment.canvas),
+        epochs=200,
+        batch=8,
+    ),
+    Recipe(
+        model="ldnet",
+        pretrained=True,
+        loss=_ACSNET.loss,
+        optimiser=Optimiser(name="sgd", rate=1e-3, weight_decay=1e-5, schedule="poly"),
+        augment=Augment(flip=True, rotate=90, zoom=0.1, canvas={"*": (256, 256)}),
+        epochs=80,
+        batch=16,
+        size=224,
+    ),
+    Recipe(
+        model="dcrnet",
+        pretrained=True,
+        loss=Loss(terms=("weighted_bce", "dice")),
+        optimiser=Optimiser(name="adam", rate=1e-4),
+        augment=Augment(flip=True, rotate=90, zoom=0.1),
+        epochs=150,
+        batch=4,
+        size=224,
+    ),
+    Recipe(
+        model="msnet",
+        pretrained=True,
+        loss=Loss(perceptual=0.1),
+        optimiser=Optimiser(
+            name="nesterov", rate=0.005, boost=10, weight_decay=5e-4, schedule="triangle"
+        ),
+        augment=Augment(flip=True, rotate=90),
+        epochs=50,
+        batch=16,
+        size=352,
+    ),
+    _RESUNETPP,
+    _like(_RESUNETPP, "resunet"),
+)
 
-# The short profiles keep each network's loss, and share a schedule that converges quickly.
-SHORT: dict[str, dict[str, Any]] = {
+# The shipped model was trained in three stages, each starting from the weights of the one before.
+_FAST_1 = Recipe(
+    model="polyplab_fast",
+    pretrained=True,
+    optimiser=Optimiser(
+        name="adamw", rate=1e-3, weight_decay=0.05, schedule="cosine", warmup=0.05, boost=2
+    ),
+    augment=Augment(flip=True, rotate=180, zoom=0.4, shift=0.1, colour=0.3, exchange=0.3),
+    epochs=130,
+    batch=32,
+    average=0.25,
+).override("augment.close_up=0.28 augment.blank=0.02 augment.artefacts=0.1")
+_FAST_2 = _FAST_1.override({"start": _FAST_1}).override(  # mosaics show it small polyps
+    "epochs=14 batch=16 average=0 optimiser.rate=2e-4 optimiser.boost=3 "
+    "augment.mosaic=0.35 augment.zoom=0.25 augment.colour=0.2 augment.exchange=0.2 "
+    "augment.artefacts=0 augment.close_up=0.22 options.offset=1 options.sharpen=3"
+)
+_FAST_3 = _FAST_1.override({"start": _FAST_2}).override(  # polyp-free views get their own loss
+    "epochs=40 batch=16 optimiser.rate=5e-4 loss.alarm=0.15 "
+    "augment.close_up=0.18 augment.mosaic=0.15 augment.artefacts=0 "
+    "options.offset=1 options.gate=4 options.sharpen=3"
+)
+PAPER = {recipe.model: recipe for recipe in (*_PAPERS, _FAST_3)}
+
+# The other profiles keep each network's loss, and share a schedule that converges sooner.
+SCHEDULES: dict[str, Fields] = {
     "demo": {
         "optimiser": Optimiser(name="adamw", rate=2e-3, schedule="cosine", warmup=0.1),
         "augment": Augment(flip=True, rotate=30, zoom=0.1, colour=0.15),
         "epochs": 6,
+        "min_steps": 150,
         "batch": 8,
         "size": 96,
         "validation": 0.1,
@@ -96,77 +212,115 @@ SHORT: dict[str, dict[str, Any]] = {
         "progressive": ((160, 0.5), (224, 0.35)),
     },
 }
-CHANGES: dict[tuple[str, str], dict[str, Any]] = SHORT_CHANGES | {
-    ("demo", "efanet"): {"options.backbone": "resnet10t", "options.width": 32},
-    ("demo", "eunet"): {"options.backbone": "resnet10t", "options.key_grid": 6},
-    ("demo", "polyplab_best"): {
-        "options.backbone": "convnext_atto",
-        "options.transformer": "test_vit",
+
+# What a network changes in its profile's schedule. `demo` also makes each network small.
+_SWAPPABLE = ("efanet", "pranet", "acsnet", "dcrnet", "msnet", "ccbanet", "ldnet", "polyp_pvt")
+_ON_RESNET: dict[str, Fields] = {name: {"options.backbone": RESNET} for name in _SWAPPABLE}
+CHANGES: dict[str, dict[str, Fields]] = {
+    "demo": {
+        **{name: {"options.backbone": "resnet10t"} for name in _SWAPPABLE},
+        **{name: {"options.width": 8} for name in ("unet", "unetpp", "sfa", "resunet")},
+        "efanet": {"options.backbone": "resnet10t", "options.width": 32},
+        "eunet": {"options.backbone": "resnet10t", "options.key_grid": 6},
+        "msnet": {"options.backbone": "resnet10t", "loss.perceptual": 0},  # so nothing downloads
+        "fcn8s": {"options.backbone": "vgg11_bn", "options.width": 64},
+        "segnet": {"options.backbone": "vgg11"},
+        "polyplab_best": {"options.backbone": "convnext_atto"},
     },
-    ("quick", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
-    ("quick", "eunet"): {  # it fits more slowly, so it gets more, smaller and easier views
-        "options.key_grid": 10,
-        "optimiser.boost": 3,
-        "augment": {"zoom": 0.25, "colour": 0.2, "exchange": 0.15},
-        "epochs": 18,
-        "size": 160,
+    "quick": {
+        **_ON_RESNET,
+        "eunet": {  # it fits more slowly, so it gets more, smaller and easier views
+            "options.key_grid": 10,
+            "optimiser.boost": 3,
+            "augment": {"zoom": 0.25, "colour": 0.2, "exchange": 0.15},
+            "epochs": 18,
+            "size": 160,
+        },
+        "polyplab_best": {"optimiser.rate": 2e-4, "optimiser.boost": 5, "options.sharpen": 3},
+        "polyplab_fast": {
+            "optimiser.rate": 6e-4,
+            "optimiser.boost": 3,
+            "augment.close_up": 0.2,
+            "augment.blank": 0.03,
+            "epochs": 24,
+            "batch": 16,
+            "size": 256,
+        },
     },
-    ("long", "efanet"): {"options.backbone": "resnet34.tv_in1k"},
-    ("long", "eunet"): {"epochs": 62, "size": 256, "progressive": ((160, 0.5), (192, 0.28))},
-    ("long", "polyplab_best"): {
-        "options": {"transformer": None, "sharpen": 3},
-        "optimiser.rate": 1.5e-4,
-        "optimiser.boost": 7,
-        "optimiser.frozen": ("backbone.stem_0", "backbone.stem_1", "backbone.stages_0"),
-        "epochs": 64,
-        "size": 352,
-        "progressive": ((224, 0.55), (288, 0.25)),
+    "long": {
+        **_ON_RESNET,
+        "eunet": {"epochs": 62, "size": 256, "progressive": ((160, 0.5), (192, 0.28))},
+        "polyplab_best": {
+            "options.sharpen": 3,
+            "optimiser.rate": 1.5e-4,
+            "optimiser.boost": 7,
+            "optimiser.frozen": ("backbone.stem_0", "backbone.stem_1", "backbone.stages_0"),
+            "epochs": 64,
+            "size": 352,
+            "progressive": ((224, 0.55), (288, 0.25)),
+        },
+        "polyplab_fast": {
+            "optimiser.rate": 8e-4,
+            "optimiser.boost": 2,
+            "batch": 16,
+            "size": 352,
+            "progressive": ((224, 0.55), (288, 0.25)),
+        },
     },
-    ("quick", "polyplab_best"): {
-        "optimiser": BEST.optimiser,
-        "augment.close_up": 0.12,
-        "augment.blank": 0.02,
-        "epochs": 6,
-    },
-    ("quick", "polyplab_fast"): {
-        "optimiser.rate": 6e-4,
-        "optimiser.boost": 3,
-        "augment.close_up": 0.2,
-        "augment.blank": 0.03,
-        "epochs": 24,
-        "batch": 16,
-        "size": 256,
-    },
+}
+
+# The common recipe, under which networks are compared: `quick`'s schedule with these changes.
+COMMON: dict[str, Fields] = {
+    "demo": {"validation": 0, "size": 64, "epochs": 2, "min_steps": 60},
+    "quick": {"validation": 0, "batch": 16, "optimiser.boost": 3, "size": 224, "epochs": 12},
+    "paper": {"validation": 0, "batch": 16, "optimiser.boost": 3, "size": 352, "epochs": 100},
+}
+
+# Fine-tuning a finished run on a few frames, under any profile
+FINE_TUNING: Fields = {
+    "optimiser": Optimiser(name="adamw", rate=1e-4, clip_norm=2, schedule="cosine", warmup=0.1),
+    "augment": SCHEDULES["long"]["augment"],
+    "epochs": 5,
+    "min_steps": 200,
+    "batch": 8,
 }
 
 
 def get_recipe(name: str | type, profile: str) -> Recipe:
-    """A network's recipe. One that has none of its own under `paper` gets EFA-Net's."""
+    """A network's own recipe under a profile."""
     model = Recipe.model_validate({"model": name}).model
-    network = {"model": model, "pretrained": takes_pretrained(model) and profile != "demo"}
+    if (model, profile) == ("polyplab_best", "paper"):  # no paper describes it, so `long` is final
+        return get_recipe(model, "long")
     recipe = PAPER.get(model, PAPER["efanet"])
     if profile != "paper":  # `alarm` is left out: it needs a gate, which is chosen after training
         loss = recipe.loss.model_copy(update={"alarm": 0.0})
-        recipe = Recipe(model=model, loss=loss, **SHORT[profile])
-    return recipe.model_copy(update=network).override(CHANGES.get((profile, model)))
+        recipe = Recipe(model=model, loss=loss, **SCHEDULES[profile])
+    network = {"model": model, "pretrained": takes_pretrained(model) and profile != "demo"}
+    return recipe.model_copy(update=network).override(CHANGES.get(profile, {}).get(model))
 
 
-def label(recipe: Recipe, profile: str) -> str:
-    """A run's name in tables: its network, profile and backbone, and all else that is unusual.
+def common_recipe(name: str | type, profile: str) -> Recipe:
+    """One loss, optimiser, augmentation, size and length for all, and one backbone if it fits."""
+    profile = experiment_profile(profile)
+    own = get_recipe(name, profile)
+    options = dict(own.options) if profile == "demo" else {}
+    if profile != "demo" and own.model in MODELS and not own.model.startswith("polyplab_"):
+        backbone = default_options(own.model).get("backbone")
+        if backbone:  # the decoders of FCN-8s and SegNet are built around VGG's own layers
+            options["backbone"] = backbone if backbone.startswith("vgg") else RESNET
+    schedule = SCHEDULES["demo" if profile == "demo" else "quick"]
+    recipe = Recipe(model=own.model, options=options, pretrained=own.pretrained, **schedule)
+    return recipe.override(COMMON[profile])
 
-    That is each option that departs from the paper's network, and each field that departs from
-    the profile's recipe.
-    """
-    defaults = default_options(recipe.model)
-    options = defaults | recipe.options
-    backbone = str(options.pop("backbone", ""))
-    facts = [profile, backbone.removesuffix(".tv_in1k").removesuffix(".in1k")]
-    facts += ["random start"] if starts_at_random(recipe.model) else []
-    facts += [f"{k}={v}" for k, v in options.items() if k not in defaults or defaults[k] != v]
-    ours, theirs = (
-        flatten(r.model_dump(mode="json", exclude={"options", "compile"}))
-        for r in (recipe, get_recipe(recipe.model, profile))
-    )
-    facts += [f"{name}={value}" for name, value in ours.items() if theirs.get(name) != value]
-    network = model_class(recipe.model)
-    return f"{getattr(network, 'title', network.__name__)} ({', '.join(filter(None, facts))})"
+
+def experiment_profile(profile: str) -> str:
+    """The profile whose recipes an experiment uses. Under `long` its many runs would take weeks."""
+    return "quick" if profile == "long" else profile
+
+
+def fine_tuning_recipe(trained: Recipe) -> Recipe:
+    """A short, gentle recipe for the network, loss and input size of a finished run."""
+    kept = {"model": trained.model, "options": trained.options, "loss": trained.loss}
+    recipe = Recipe.model_validate(kept | FINE_TUNING | {"size": trained.input_size})
+    # A network that was shown polyp-free views would forget them if it saw only polyps now.
+    return recipe.override({"augment": trained.augment.model_dump(include={"close_up", "blank"})})

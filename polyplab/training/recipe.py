@@ -4,9 +4,12 @@ A run is identified by the fields that differ from the defaults here. A new fiel
 needs a default that changes nothing, and a default is never edited.
 """
 
+import hashlib
 import json
+import math
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -14,15 +17,22 @@ import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
 from pydantic_core import to_jsonable_python
 
+from polyplab import user_code
 from polyplab.data.augment import Augment
 from polyplab.errors import PolyplabError
+from polyplab.files import find_run
 from polyplab.losses import Loss
-from polyplab.models.registry import checked_options, default_options
+from polyplab.models.registry import MODELS, checked_options, default_options
 from polyplab.training.optimiser import Optimiser
 
 Changes = Mapping[str, Any] | Sequence[str] | str | None
+Scalar = str | int | float
 Size = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 Share = Annotated[float, Field(gt=0, lt=1)]
+
+# Options whose default has changed since run format 1, each with the default that it had there.
+# A run's identity stays relative to these, so that old runs are found again and never mistaken.
+FORMAT_1_OPTIONS = {"polyplab_best": {"transformer": "vit_small_patch14_dinov2.lvd142m"}}
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -33,6 +43,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     optimiser: Optimiser = Optimiser()
     augment: Augment = Augment()
     epochs: PositiveInt = 1
+    min_steps: int = Field(default=0, ge=0)  # on few frames, `epochs` is raised to reach this
     batch: PositiveInt = 16  # images per optimiser step, over all processes
     accumulate: PositiveInt = 1  # forward passes that each process splits its share into
     size: Size = 352
@@ -41,13 +52,16 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     scales: tuple[Size, ...] = ()  # multi-scale: one optimiser step at each size, per batch
     test_size: Size | None = None  # default: size
     average: float = Field(default=0, ge=0, le=1)  # end on the mean weights of this last share
-    # These two are trained first, on the same frames.
-    start: "Recipe | None" = None  # fine-tuning: the run whose weights this one begins with
-    teacher: "Recipe | None" = None  # distillation: the run whose network sees every view
+    # Each of these is a recipe, which is trained first on the same frames, or the name of shipped
+    # weights, or the path of a run folder.
+    start: "Recipe | str | None" = None  # fine-tuning: the weights that this run begins with
+    teacher: "Recipe | str | None" = None  # distillation: a network that also sees every view
     teacher_maps: float = Field(default=0.5, ge=0, le=1)  # its map's share of the target
     teacher_features: float = Field(default=0, ge=0)  # the weight on matching its features
     split: str = "pranet"
     split_seed: int = 0
+    folds: int = Field(default=0, ge=0)  # cross-validation: the number of folds,
+    fold: int = Field(default=0, ge=0)  # and the one that this run is tested on, from 0
     validation: float = Field(default=0, ge=0, lt=1)  # share of the training videos set aside
     seed: int = 0
     precision: Literal["auto", "fp32"] = "auto"
@@ -56,7 +70,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @field_validator("model", mode="before")
     @classmethod
     def _name_class(cls, model: Any) -> Any:
-        return _plain(model) if isinstance(model, type) else model
+        return user_code.name_of(model) if isinstance(model, type) else model
 
     @field_validator("progressive")
     @classmethod
@@ -78,10 +92,18 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """The side to which frames are resized for prediction."""
         return self.test_size or self.size
 
+    def for_frames(self, count: int) -> Self:
+        """The recipe as it is run on this many training frames: `min_steps` becomes epochs."""
+        needed = math.ceil(self.min_steps / math.ceil(count / self.batch))
+        return self.model_copy(update={"epochs": max(self.epochs, needed), "min_steps": 0})
+
     def override(self, changes: Changes) -> Self:
         """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
         fields = self.model_dump()
-        for path, value in parse_changes(changes).items():
+        changes = parse_changes(changes)
+        if "epochs" in changes:  # whoever names the epochs means them
+            fields["min_steps"] = 0
+        for path, value in changes.items():
             *groups, last = keys = path.split(".")
             node: Any = fields
             for depth, key in enumerate(keys):
@@ -93,7 +115,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                     raise PolyplabError(f"unknown recipe field {path!r}; valid names: {valid}")
                 if depth < len(groups):
                     node = node.get(key)
-            if isinstance(node.get(last), tuple) and isinstance(value, str | int):
+            if isinstance(node.get(last), tuple) and (callable(value) or isinstance(value, Scalar)):
                 value = [value]
             node[last] = to_jsonable_python(value, fallback=_plain)
         try:
@@ -109,16 +131,46 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def identity(self) -> dict[str, Any]:
         """The fields and options that are not at their defaults."""
         defaults = default_options(self.model)
-        options = {k: v for k, v in self.options.items() if k not in defaults or defaults[k] != v}
+        unremarkable = defaults | FORMAT_1_OPTIONS.get(self.model, {})
+        options = {
+            name: value
+            for name, value in (defaults | self.options).items()
+            if name not in unremarkable or unremarkable[name] != value
+        }
         fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
-        earlier = {name: recipe.identity() for name, recipe in self.earlier().items()}
+        earlier = {
+            name: run.identity() if isinstance(run, Recipe) else _weights_digest(run)
+            for name, run in self.earlier().items()
+        }
         return fields | {"options": options} | earlier
 
-    def earlier(self) -> dict[str, "Recipe"]:
-        """`start` and `teacher` on this recipe's split, so that neither sees a frame set aside."""
-        split = self.model_dump(include={"split", "split_seed", "validation"})
-        recipes = {"start": self.start, "teacher": self.teacher}
-        return {name: recipe.override(split) for name, recipe in recipes.items() if recipe}
+    def earlier(self) -> dict[str, "Recipe | Path"]:
+        """`start` and `teacher`: each a finished run's folder, or a recipe to train first.
+
+        Such a recipe gets this one's split, so that it sees no frame that is set aside here.
+        """
+        split = self.model_dump(include={"split", "split_seed", "folds", "fold", "validation"})
+        return {
+            name: run.override(split) if isinstance(run, Recipe) else find_run(run)
+            for name, run in (("start", self.start), ("teacher", self.teacher))
+            if run
+        }
+
+    def network_sources(self) -> list[str]:
+        """The code of the network, if it is a user's own."""
+        return [] if self.model in MODELS else user_code.sources(self.model)
+
+    def sources(self) -> list[str]:
+        """All of the user's own code that a run of this recipe depends on."""
+        terms = [text for term in self.loss.own_terms for text in user_code.sources(term)]
+        recipes = [run for run in self.earlier().values() if isinstance(run, Recipe)]
+        others = [text for run in recipes if run.model != self.model for text in run.sources()]
+        return self.network_sources() + terms + others
+
+
+def _weights_digest(run: Path) -> str:
+    """A finished run counts by its weights, wherever its folder has moved."""
+    return hashlib.sha256((run / "weights.safetensors").read_bytes()).hexdigest()
 
 
 def side_by_side(recipes: Mapping[str, Recipe]) -> pd.DataFrame:
@@ -153,9 +205,9 @@ def parse_changes(changes: Changes) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """What a run folder can record of a class or of NumPy's numbers."""
-    if isinstance(value, type):
-        return f"{value.__module__}:{value.__qualname__}"
+    """What a run folder can record of a class, a function or NumPy's numbers."""
+    if hasattr(value, "__qualname__"):
+        return user_code.name_of(value)
     if not hasattr(value, "tolist"):
         raise PolyplabError(f"a recipe holds numbers, text, lists and dictionaries, not {value!r}")
     return value.tolist()

@@ -18,19 +18,23 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import nn
 
-from polyplab import __version__
+from polyplab import __version__, user_code
+from polyplab.data.cache import fingerprint
+from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
-from polyplab.models.registry import create_model, source_digests, user_source
-from polyplab.training.recipe import Recipe
+from polyplab.files import user_path
+from polyplab.models.registry import create_model
+from polyplab.training.recipe import FORMAT_1_OPTIONS, Recipe
 
-FORMAT = 1
+FORMAT = 2
 RECORD, WEIGHTS, HISTORY = "run.json", "weights.safetensors", "history.csv"
 SPLIT, CHECKPOINT = "split.csv", "checkpoint.pt"
 
 
-def run_name(recipe: Recipe, data: str) -> str:
-    """The folder for a recipe on data of this fingerprint. Any change to either gives another."""
-    identity = json.dumps([recipe.identity(), user_source(recipe.model), data], sort_keys=True)
+def run_name(recipe: Recipe, split: Split) -> str:
+    """The folder's name. Any change to the recipe, the user's code or the frames gives another."""
+    recipe, data = recipe.for_frames(len(split.train)), fingerprint(split.train, split.val)
+    identity = json.dumps([recipe.identity(), "".join(recipe.sources()), data], sort_keys=True)
     network = re.sub(r"\W", "_", recipe.model.rpartition(":")[2])
     return f"{network}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
@@ -38,7 +42,7 @@ def run_name(recipe: Recipe, data: str) -> str:
 def software() -> dict[str, str | None]:
     """Library versions, and polyplab's commit if it runs from a checkout."""
     checkout, commit = Path(__file__).parents[2], None
-    if (checkout / ".git").exists():
+    if (checkout / ".git").exists() and shutil.which("git"):
         command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--exclude=*"]
         commit = subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
     libraries = {name: version(name) for name in ("torch", "timm", "numpy")}
@@ -66,6 +70,13 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def _spell_out_old_defaults(recipe: dict[str, Any]) -> None:
+    """Bring a recipe of format 1 to format 2, in which one network has another default."""
+    recipe["options"] = FORMAT_1_OPTIONS.get(recipe["model"], {}) | recipe.get("options", {})
+    for earlier in filter(None, (recipe.get("start"), recipe.get("teacher"))):
+        _spell_out_old_defaults(earlier)
+
+
 @dataclass(frozen=True)
 class Run:
     """A finished run."""
@@ -76,15 +87,17 @@ class Run:
 
     @classmethod
     def open(cls, folder: str | Path) -> Self:
-        folder = Path(folder)
+        folder = user_path(folder)
         if not (folder / RECORD).is_file():
             raise PolyplabError(f"{folder}: not a run folder (it has no {RECORD})")
         try:
             record = json.loads((folder / RECORD).read_bytes())
-            if record["format"] != FORMAT:
+            if record["format"] > FORMAT:
                 raise PolyplabError(
                     f"{folder}: run format {record['format']} is newer than this polyplab; upgrade"
                 )
+            if record["format"] == 1:
+                _spell_out_old_defaults(record["recipe"])
             recipe = Recipe.model_validate(record["recipe"])
         except (ValueError, KeyError, TypeError) as error:
             cause = str(error).splitlines()[0]
@@ -104,7 +117,7 @@ class Run:
     def model(self) -> nn.Module:
         """The trained network, on the CPU, in evaluation mode. Nothing is downloaded."""
         trained = set(self.record.get("source", ()))  # of a user's own network; additions are fine
-        if trained and not trained <= set(source_digests(self.recipe.model)):
+        if trained and not trained <= set(user_code.digests(self.recipe.network_sources())):
             raise PolyplabError(
                 f"the code of {self.recipe.model} has changed since {self.folder} was trained, so "
                 "its weights may no longer suit it. Restore the code or train again; if the "

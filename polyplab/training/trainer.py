@@ -72,8 +72,9 @@ class Trainer:
             torch.compiler.reset()  # it would give up on a sweep's ninth network
             self.full_batch_loss = torch.compile(self.objective.loss, dynamic=False)
         self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
-        # A user's network may branch on its data, which a recording would not repeat.
-        plain = recipe.model in MODELS and recipe.accumulate == 1 and not grouped
+        # A user's network or loss may branch on its data, which a recording would not repeat.
+        built_in = recipe.model in MODELS and not recipe.loss.own_terms
+        plain = built_in and recipe.accumulate == 1 and not grouped
         replays = plain and device.type == "cuda" and not self.scaler.is_enabled()
         self.replay = Replay(self.model) if replays else None
         self.weights = [x for x in self.model.state_dict().values() if x.is_floating_point()]

@@ -122,7 +122,7 @@ def test_a_real_profile_never_falls_back_to_phantoms(command, tmp_path):
 
 
 def test_bad_places_are_refused(own_data):
-    with pytest.raises(PolyplabError, match="choose from demo, quick, paper"):
+    with pytest.raises(PolyplabError, match="choose from demo, quick, long, paper"):
         Study("fast")
     with pytest.raises(PolyplabError, match="lies inside the input"):
         Study("quick", own_data, own_data / "out")

@@ -73,7 +73,7 @@ def test_it_learns_and_records_how(unbroken):
     history, record = unbroken.history, unbroken.record
     assert list(history["epoch"]) == [1, 2, 3]
     assert history["loss"].iloc[-1] < 0.9 * history["loss"].iloc[0]
-    assert (unbroken.recipe, record["format"], record["data"]["train"]) == (RECIPE, 1, 17)
+    assert (unbroken.recipe, record["format"], record["data"]["train"]) == (RECIPE, 2, 17)
     assert record["software"]["torch"] == torch.__version__.partition("+")[0]
     files = {path.name for path in unbroken.folder.iterdir()} - {".lock"}
     assert files == {"run.json", "history.csv", "split.csv", "weights.safetensors"}
@@ -228,7 +228,7 @@ def test_a_network_with_two_classes_is_told_what_to_return(split, tmp_path):
     ("name", "content", "message"),
     [
         (RECORD, b"{", "run.json: cannot be read"),
-        (RECORD, b'{"format": 2}', "format 2 is newer"),
+        (RECORD, b'{"format": 3}', "format 3 is newer"),
         (WEIGHTS, b"cut", "weights.safetensors: cannot be loaded"),
     ],
 )

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polyplab.data.splits import make_split
 from polyplab.errors import PolyplabError
-from polyplab.training.profiles import get_recipe, label
+from polyplab.training.labels import label
+from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import Optimiser, Recipe
 from polyplab.training.runs import run_name
 
@@ -72,11 +74,12 @@ def test_a_bad_override_names_the_cause(change, message):
         QUICK.override([change])
 
 
-def test_a_run_is_named_by_its_recipe_and_data():
+def test_a_run_is_named_by_its_recipe_and_data(own_data):
+    split, other = (make_split("pranet", own_data, validation) for validation in (0, 0.2))
     changes = ["seed=1", "optimiser.rate=1e-3", "options.egm=false", "augment.flip=false"]
-    names = {run_name(QUICK.override(change), "data") for change in changes}
-    assert len(names | {run_name(QUICK, "data"), run_name(QUICK, "other")}) == 6
-    assert run_name(QUICK.override("options.egm=true seed=0"), "data") == run_name(QUICK, "data")
+    names = {run_name(QUICK.override(change), split) for change in changes}
+    assert len(names | {run_name(QUICK, split), run_name(QUICK, other)}) == 6
+    assert run_name(QUICK.override("options.egm=true seed=0"), split) == run_name(QUICK, split)
 
 
 @given(st.integers(1, 500), st.sampled_from([64, 224]), st.floats(1e-6, 1), st.booleans())

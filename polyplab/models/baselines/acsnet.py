@@ -7,7 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from polyplab.models.backbone import Backbone
-from polyplab.models.blocks import DecoderBlock, Head, NonLocal, SqueezeExcite, resize
+from polyplab.models.blocks import (
+    AdaptiveAverage,
+    DecoderBlock,
+    Head,
+    NonLocal,
+    SqueezeExcite,
+    resize,
+)
 from polyplab.models.output import Output
 
 WIDTHS = (256, 128, 64, 64)  # of the context for, and the output of, the stages at /16 to /2
@@ -46,7 +53,7 @@ class Context(nn.Module):
     ) -> None:
         super().__init__()
         self.pooled = nn.ModuleList(
-            nn.Sequential(nn.AdaptiveAvgPool2d(grid), conv_relu(inputs, width, 1)) for grid in grids
+            nn.Sequential(AdaptiveAverage(grid), conv_relu(inputs, width, 1)) for grid in grids
         )
         self.attended = nn.Sequential(layer(inputs, width, 1), PooledNonLocal(width))
         self.heads = nn.ModuleList(layer(4 * width, channels, 3) for channels in outputs)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from polyplab.models.backbone import Backbone
-from polyplab.models.blocks import DecoderBlock, double, resize
+from polyplab.models.blocks import AdaptiveAverage, DecoderBlock, double, resize
 from polyplab.models.output import Output
 
 WIDTHS = (256, 128, 64, 64)  # of the decoder levels that read E4, E3, E2 and E1
@@ -39,7 +39,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, lesion: Tensor | None = None) -> Tensor:
         pairs = self.key_value(x)  # (B, 1024, h, w)
         if lesion is None:
-            tokens = torch.cat([F.adaptive_avg_pool2d(pairs, n).flatten(2) for n in (1, 3, 5)], 2)
+            tokens = torch.cat([AdaptiveAverage(n)(pairs).flatten(2) for n in (1, 3, 5)], 2)
         else:
             share = lesion / (lesion.sum((2, 3), keepdim=True) + 0.0005)
             tokens = pairs.flatten(2) @ share.flatten(2).mT  # (B, 1024, 1)

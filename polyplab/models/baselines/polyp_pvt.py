@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from polyplab.models.backbone import Backbone
 from polyplab.models.baselines.partial_decoder import ConvBN, PartialDecoder
-from polyplab.models.blocks import resize
+from polyplab.models.blocks import AdaptiveAverage, resize
 from polyplab.models.output import Output
 
 
@@ -43,7 +43,7 @@ class SimilarityAggregation(nn.Module):
     def forward(self, fused: Tensor, detail: Tensor) -> Tensor:
         projection = self.projection(fused)  # (B, 16, /8)
         masked = projection * detail.softmax(1)[:, 1:2]
-        anchors = F.adaptive_avg_pool2d(masked, 6)[:, :, 1:-1, 1:-1].flatten(2)  # (B, 16, nodes)
+        anchors = AdaptiveAverage(6)(masked)[:, :, 1:-1, 1:-1].flatten(2)  # (B, 16, nodes)
         assignment = (anchors.mT @ projection.flatten(2)).softmax(1)  # (B, nodes, pixels)
         nodes = self.state(fused).flatten(2) @ assignment.mT  # (B, 16, nodes)
         nodes = self.across_channels((self.across_nodes(nodes) - nodes).mT).relu().mT
