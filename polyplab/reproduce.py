@@ -1,6 +1,5 @@
 """Running the notebooks in order, through papermill."""
 
-import html
 import re
 import shutil
 import sys
@@ -12,6 +11,7 @@ from typing import Any
 import nbformat
 import papermill
 import zmq
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.clientwrap import PapermillNotebookClient
@@ -27,7 +27,7 @@ FIRST = "01_data_preparation.ipynb"
 
 
 def shipped_notebooks() -> Path:
-    """They lie inside an installed package, and beside it in a checkout."""
+    """The notebooks' folder: inside the package if installed, and beside it in a checkout."""
     package = Path(__file__).parent
     return next(p for p in (package / "notebooks", package.parent / "notebooks") if p.is_dir())
 
@@ -56,7 +56,8 @@ def reproduce(
     """
     root, out = locate(profile, data, out)
     own = home() / "notebooks"
-    source, target = own if (own / FIRST).is_file() else shipped_notebooks(), out / "notebooks"
+    source = own if (own / FIRST).is_file() else shipped_notebooks()
+    target = out / "notebooks"
     if target.resolve() in (source.resolve(), own.resolve()):
         raise PolyplabError(
             f"--out {out} would overwrite the notebooks in {target}; choose another"
@@ -64,15 +65,17 @@ def reproduce(
     target.mkdir(parents=True, exist_ok=True)
     parameters |= {"profile": profile, "data": root and str(root), "out": str(out)}
     for notebook in chapters(source):
-        declared = _declared(notebook)
+        declared = _parameter_names(notebook)
         started = time.monotonic()
         try:
             with waiting(notebook.stem) as relabel:
                 papermill.execute_notebook(
-                    _literal(notebook),
-                    _literal(target / notebook.name),
+                    _escaped(notebook),
+                    _escaped(target / notebook.name),
                     {key: value for key, value in parameters.items() if key in declared and value},
                     engine_name=__name__,
+                    kernel_name=NATIVE_KERNEL_NAME,
+                    language="python",
                     progress_bar=False,
                     relabel=relabel,
                 )
@@ -91,7 +94,7 @@ def reproduce(
     return out
 
 
-def _declared(notebook: Path) -> set[str]:
+def _parameter_names(notebook: Path) -> set[str]:
     """The names that its `parameters` cell sets. papermill's own reader skips `x = "a=1"`."""
     cells = nbformat.read(notebook, 4).cells
     source = "\n".join(c.source for c in cells if "parameters" in c.metadata.get("tags", ()))
@@ -99,10 +102,15 @@ def _declared(notebook: Path) -> set[str]:
 
 
 class _Client(PapermillNotebookClient):
-    """Says which cell runs, and how far the bars in it are. They are widgets, which none sees."""
+    """Runs a notebook with this interpreter, and reports the current cell and its progress bar."""
 
     relabel: Callable[[str], None]
-    task = ""
+
+    def create_kernel_manager(self) -> KernelManager:
+        manager = super().create_kernel_manager()
+        # With no installed kernels to choose from, Jupyter starts one from `sys.executable`.
+        manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+        return manager
 
     def execute_cell(self, cell: Any, index: int) -> Any:
         name = Path(self.nb_man.output_path).stem
@@ -110,20 +118,17 @@ class _Client(PapermillNotebookClient):
         self.relabel(self.place)
         return super().execute_cell(cell, index)
 
-    def handle_comm_msg(self, outs: Any, msg: dict[str, Any], cell_index: int) -> None:
-        super().handle_comm_msg(outs, msg, cell_index)
-        value = msg["content"]["data"].get("state", {}).get("value")
-        text = " ".join(html.unescape(value).split()) if isinstance(value, str) else ""
-        if left := re.fullmatch(r"(.*): \d+%", text):
-            self.task = left[1]
-        elif right := re.match(r"(\d+/\d+) \[[\d:]+<([\d:?]+)", text):
-            self.relabel(f"{self.place}: {self.task} {right[1]}, {right[2]} left")
+    def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
+        content = msg["content"]
+        if content.get("metadata", {}).get("progress"):  # set by `progress_bar`
+            self.relabel(f"{self.place}  {content['data'].get('text/plain', '')}")
+        return super().process_message(msg, cell, cell_index)
 
 
 class _Engine(Engine):
     @classmethod
     def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **options: Any) -> None:
-        client = _Client(nb_man, kernel_name=kernel_name, config=_encrypted())
+        client = _Client(nb_man, kernel_name=kernel_name, config=_encryption_config())
         client.relabel = options["relabel"]
         client.execute()
 
@@ -131,12 +136,12 @@ class _Engine(Engine):
 papermill_engines.register(__name__, _Engine)
 
 
-def _literal(path: Path) -> str:
-    """papermill takes a path for a format string."""
+def _escaped(path: Path) -> str:
+    """Escape the braces in a path, since papermill treats it as a format string."""
     return str(path).replace("{", "{{").replace("}", "}}")
 
 
-def _encrypted() -> Config:
+def _encryption_config() -> Config:
     """Encrypt the kernel's traffic where Jupyter can; else each new kernel prints a warning."""
-    able = hasattr(KernelManager, "transport_encryption") and zmq.has("curve")
-    return Config(KernelManager={"transport_encryption": "auto"} if able else {})
+    supported = hasattr(KernelManager, "transport_encryption") and zmq.has("curve")
+    return Config(KernelManager={"transport_encryption": "auto"} if supported else {})

@@ -1,5 +1,6 @@
 """The notebooks as files, and the command that runs them. nbval runs the notebooks themselves."""
 
+import json
 import os
 import re
 import shutil
@@ -103,3 +104,15 @@ def test_a_parameter_whose_default_has_an_equals_sign_is_still_set(tmp_path, mon
     path.write_text(path.read_text().replace("out = None", "overrides = ['epochs=3']"))
     out = reproduce(out=tmp_path / "out", overrides=["epochs=1"])
     assert nbformat.read(out / "notebooks" / FIRST, 4).cells[-1].outputs[0].text == "epochs=1\n"
+
+
+def test_reproduce_uses_this_interpreter_whatever_kernels_are_installed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    (tmp_path / "kernels/python3").mkdir(parents=True)
+    other = {"argv": ["no-such-python"], "display_name": "Other", "language": "python"}
+    (tmp_path / "kernels/python3/kernel.json").write_text(json.dumps(other))
+    write(path := tmp_path / "notebooks" / FIRST, "import sys\nprint(sys.executable)")
+    path.write_text(path.read_text().replace('"python3"', '"conda-env-of-a-colleague"'))
+    executed = nbformat.read(reproduce() / "notebooks" / FIRST, 4)
+    assert executed.cells[-1].outputs[0].text == f"{sys.executable}\n"

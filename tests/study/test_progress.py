@@ -1,6 +1,7 @@
 """What a user at a terminal sees during a long wait."""
 
 import io
+import re
 import time
 
 import nbformat
@@ -32,11 +33,13 @@ def test_the_clock_runs_on_a_terminal_and_stays_out_of_a_log(monkeypatch, stream
     assert ("] first" in screen.getvalue(), "] second" in screen.getvalue()) == (shown, shown)
 
 
-def test_reproduce_shows_the_bars_inside_a_cell(tmp_path, monkeypatch):
+def test_reproduce_shows_the_bars_inside_a_cell_and_saves_none(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.stderr", screen := Terminal())
-    loop = "for _ in tqdm(range(3), 'a & b', leave=False): time.sleep(0.4)"
-    write(tmp_path / "notebooks" / FIRST, f"import time\nfrom tqdm.auto import tqdm\n{loop}")
+    imports = "import time\nfrom polyplab.progress import progress_bar"
+    loop = "for _ in progress_bar(range(3), 'a & b'): time.sleep(0.6)"
+    write(tmp_path / "notebooks" / FIRST, f"{imports}\n{loop}")
     executed = nbformat.read(reproduce() / "notebooks" / FIRST, 4)
     last = len(executed.cells)
-    assert f"01_data_preparation, cell {last} of {last}: a & b 2/3" in screen.getvalue()
+    assert re.search(rf"cell {last} of {last}  a & b: .* 2/3", screen.getvalue())
+    assert [output.data for output in executed.cells[-1].outputs] == [{}]
