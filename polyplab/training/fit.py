@@ -18,14 +18,13 @@ import pandas as pd
 import safetensors.torch
 import torch
 import torch.distributed as dist
-from tqdm.auto import tqdm
 
 from polyplab import hardware, user_code
 from polyplab.data.cache import fingerprint
 from polyplab.data.splits import Split, save_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
-from polyplab.progress import waiting
+from polyplab.progress import progress_bar, waiting
 from polyplab.training import runs
 from polyplab.training.recipe import Recipe
 from polyplab.training.runs import Run
@@ -177,7 +176,7 @@ def _train_and_save(
     trainer: Trainer, folder: Path, watch: Watcher | None, save_every: float
 ) -> None:
     saved = time.monotonic()
-    bar = tqdm(desc=folder.name, total=trainer.total, initial=trainer.step, leave=False)
+    bar = progress_bar(None, folder.name, trainer.total, initial=trainer.step, disable=False)
     with bar, _deferred_interrupt() as interrupted:
         for _ in trainer.steps():
             bar.update()
