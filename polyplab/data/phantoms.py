@@ -4,7 +4,9 @@ A seed fixes a scene as a colour and a height at each point. Shading and highlig
 the height, and moving the camera a little turns one scene into a short video.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -14,13 +16,14 @@ from filelock import FileLock
 from polyplab.data.io import write_png
 from polyplab.data.splits import SEEN, SYNTHETIC_MARKER, UNSEEN
 from polyplab.errors import PolyplabError
-from polyplab.files import atomic
 
 # Small, medium and large polyps: their share of the frame, and how often each is drawn.
 _SHARES = ((0.011, 0.023), (0.035, 0.17), (0.24, 0.36))
 _SHARE_ODDS = (0.22, 0.62, 0.16)
 _COUNT_ODDS = (0.04, 0.80, 0.12, 0.04)  # of none, one, two and three polyps
-_NOTICE = "Synthetic frames drawn by polyplab (phantoms, version 1). They show no patient.\n"
+HARD = ("flat", "faint", "dark", "frame-filling")  # the kinds of polyp that networks fail on
+_CAST = (0.93, 1.03, 1.14)  # the colours of the endoscope that took the "unseen" test set
+_NOTICE = "Synthetic frames drawn by polyplab (phantoms, version 2). They show no patient.\n"
 
 
 @dataclass
@@ -48,43 +51,44 @@ def phantom(
     *,
     polyps: int | None = None,
     share: float | None = None,
+    hard: str | None = None,
     moment: float = 0.0,
     cast: tuple[float, float, float] = (1.0, 1.0, 1.0),
 ) -> tuple[np.ndarray, np.ndarray]:
     """A uint8 RGB frame and its boolean mask; `size` is (width, height), or one side.
 
     `polyps` is their number and `share` the first one's rough share of the frame; both are drawn
-    from the seed by default. Successive values of `moment` are successive frames of a video.
-    `cast` multiplies red, green and blue, as another endoscope would.
+    from the seed by default. `hard` is one of HARD. Successive values of `moment` are successive
+    frames of a video. `cast` multiplies red, green and blue, as another endoscope would.
     """
     width, height = (size, size) if isinstance(size, int) else size
     if min(width, height) < 16:
         raise PolyplabError(f"a phantom needs at least 16x16 pixels, not {width}x{height}")
+    if hard not in (None, *HARD):
+        raise PolyplabError(f"a hard polyp is one of {', '.join(HARD)}, not {hard!r}")
     unit = (width * height) ** 0.5
     x, y = np.meshgrid(
         *((np.arange(n, dtype=np.float32) - (n - 1) / 2) / unit for n in (width, height))
     )
-    scene = _camera(np.random.default_rng(seed), x, y, moment)
+    rng = np.random.default_rng(seed)
+    right, down, roll, advance = (moment * rng.uniform(-0.012, 0.012, 4)).tolist()  # the camera
+    zoom = 1 + advance
+    scene = _Scene(rng, zoom * (x - roll * y) + right, zoom * (y + roll * x) + down)
     colour, relief, light, lumen = _wall(scene)
     mask = np.zeros((height, width), bool)
     count = scene.rng.choice(len(_COUNT_ODDS), p=_COUNT_ODDS)
     for index in range(count if polyps is None else polyps):
         low, high = _SHARES[scene.rng.choice(3, p=_SHARE_ODDS)] if index == 0 else (0.012, 0.05)
-        area = scene.between(low, high)
-        mask |= _polyp(scene, share if share and not index else area, lumen, colour, relief, light)
+        area = scene.between(0.6, 0.8) if hard == "frame-filling" else scene.between(low, high)
+        area = share if share and not index else area
+        mask |= _polyp(scene, area, hard, lumen, (colour, relief, light))
     image = _shade(scene, colour, relief, light, unit)
-    view = _field_of_view(x, y, unit)
+    # The endoscope's field of view is an octagon: 1 inside it, and 0 in the black corners.
+    view = ((0.87 * (x.max() + y.max()) - np.abs(x) - np.abs(y)) * unit).clip(0, 1)
     image *= view * (1 - 0.75 * (x * x + y * y)) * np.array(cast, np.float32)[:, None, None] * 255
     grain = np.random.default_rng([seed, round(abs(moment) * 100)])
     image += 1.5 * view * grain.standard_normal((height, width), np.float32)
     return cv2.merge(list(image.clip(0, 255).astype(np.uint8))), mask & (view > 0.5)
-
-
-def _camera(rng: np.random.Generator, x: np.ndarray, y: np.ndarray, moment: float) -> _Scene:
-    """The scene as seen by a camera that has drifted, rolled and advanced for `moment` frames."""
-    right, down, roll, advance = (moment * rng.uniform(-0.012, 0.012, 4)).tolist()
-    zoom = 1 + advance
-    return _Scene(rng, zoom * (x - roll * y) + right, zoom * (y + roll * x) + down)
 
 
 def _wall(scene: _Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray, complex]:
@@ -113,14 +117,10 @@ def _wall(scene: _Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray, complex]:
 
 
 def _polyp(
-    scene: _Scene,
-    area: float,
-    lumen: complex,
-    colour: np.ndarray,
-    relief: np.ndarray,
-    light: np.ndarray,
+    scene: _Scene, area: float, hard: str | None, lumen: complex, wall: tuple[np.ndarray, ...]
 ) -> np.ndarray:
     """Raise a lobed, pitted dome on the wall, changing its three arrays, and return its mask."""
+    colour, relief, light = wall
     radius = (area / np.pi) ** 0.5
     spots = (scene.rng.uniform(-1, 1, (2, 2)) @ [1, 1j]) * max(0.4 - 0.8 * radius, 0.1)
     centre = complex(max(spots, key=lambda spot: abs(spot - lumen)))
@@ -131,8 +131,8 @@ def _polyp(
         for lobes, depth in ((2, 0.18), (3, 0.07), (5, 0.035))
     )
     distance = np.hypot(dx, dy) / (radius * outline)
-    flat = scene.between(0, 1) < 0.3  # a flat polyp fades into the wall and casts little shadow
-    cover = ((1 - distance) * radius / (0.04 if flat else 0.01) + 0.5).clip(0, 1)
+    low = scene.between(0, 1) < 0.3 or hard in ("flat", "faint")  # soft edge and little shadow
+    cover = ((1 - distance) * radius / (0.04 if low else 0.01) + 0.5).clip(0, 1)
     dome = np.sqrt((1.02 - distance**2).clip(0, None))
 
     pits, lumps = scene.noise(42), scene.noise(11)
@@ -140,11 +140,15 @@ def _polyp(
     skin = np.stack(
         [c * (1 + k * pits + k * lumps) for c, k in zip(tint, (0.015, 0.06, 0.06), strict=True)]
     )
-    colour += cover * scene.between(0.75, 1) * (skin - colour)
-    relief += cover * (radius * dome * (0.25 if flat else 0.6) + 0.003 * lumps - 0.8 * relief)
+    redness = {"flat": 0.45, "faint": 0.15, "frame-filling": 0.45}.get(hard or "", 1)
+    colour += cover * redness * scene.between(0.75, 1) * (skin - colour)
+    raised = cover * (0.15 if hard == "flat" else 1)  # a flat polyp keeps the wall's folds
+    relief += raised * (radius * dome * (0.25 if low else 0.6) + 0.003 * lumps - 0.8 * relief)
     shadow = np.exp(-np.abs(distance - 1) * radius / 0.022)
-    light *= 1 - (0.1 if flat else 0.4) * shadow * (1 + 0.5 * np.cos(angle - scene.between(0, 6)))
-    light += cover * 0.8 * (0.85 + 0.2 * dome - light)
+    light *= 1 - (0.1 if low else 0.4) * shadow * (1 + 0.5 * np.cos(angle - scene.between(0, 6)))
+    light += raised * 0.8 * (0.85 + 0.2 * dome - light)
+    if hard == "dark":  # little of the lamp's light reaches the polyp and the wall around it
+        light *= 1 - 0.78 * np.exp(-((np.hypot(dx, dy) / (radius + 0.25)) ** 4))
     return distance < 1
 
 
@@ -163,44 +167,40 @@ def _shade(
     return image + shine * (1.15 - image)
 
 
-def _field_of_view(x: np.ndarray, y: np.ndarray, unit: float) -> np.ndarray:
-    """1 inside the endoscope's octagon and 0 in its black corners."""
-    return ((0.87 * (x.max() + y.max()) - np.abs(x) - np.abs(y)) * unit).clip(0, 1)
-
-
 def write_phantoms(folder: str | Path) -> Path:
-    """Write the synthetic benchmark into `folder` unless it is there, and return the folder.
+    """Write the synthetic benchmark into `folder`, or bring it up to date, and return the folder.
 
     It has 256 training frames and two test sets of 40. Like the real benchmark it leaks: 16 of
-    the "seen" test frames come from videos in training.
+    the "seen" test frames come from videos in training. Hard polyps are rare in training.
     """
     folder = Path(folder).absolute()
-    if not (folder / SYNTHETIC_MARKER).is_file():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not (folder / SYNTHETIC_MARKER).is_file():
-                _write(folder)
+    marker = folder / SYNTHETIC_MARKER
+    if marker.is_file() and marker.read_text(encoding="utf-8") == _NOTICE:
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_name(f".{folder.name}.lock")):
+        if folder.is_file() or (any(folder.glob("*")) and not marker.is_file()):
+            raise PolyplabError(f"{folder}: holds something else; phantoms need an empty folder")
+        folder.mkdir(exist_ok=True)
+        marker.touch()  # it gets its text last, so an interrupted folder is written again
+        if marker.read_text(encoding="utf-8") != _NOTICE:
+            for part, name, pair in _benchmark():
+                for kind, array in zip(("images", "masks"), pair, strict=True):
+                    write_png(folder / part / kind / f"{name}.png", array)
+            marker.write_text(_NOTICE, encoding="utf-8")
     return folder
 
 
-def _write(folder: Path) -> None:
-    if folder.exists():
-        if not folder.is_dir() or any(folder.iterdir()):
-            raise PolyplabError(f"{folder}: holds something else; phantoms need an empty folder")
-        folder.rmdir()
-    with atomic(folder) as draft:
-
-        def save(part: str, name: str, pair: tuple[np.ndarray, np.ndarray]) -> None:
-            for kind, array in zip(("images", "masks"), pair, strict=True):
-                write_png(draft / part / kind / f"{name}.png", array)
-
-        for still in range(200):
-            save("train" if still < 176 else SEEN, f"still{still:03}", phantom(still))
-        for clip in range(16):
-            for frame in range(6):
-                pair = phantom(1000 + clip, moment=frame - 2.5, polyps=1)
-                save(SEEN if frame == clip % 6 else "train", f"clip{clip:02}__{frame}", pair)
-        for still in range(40):
-            pair = phantom(2000 + still, (176, 152), cast=(0.93, 1.03, 1.14))
-            save(UNSEEN, f"other{still:03}", pair)
-        (draft / SYNTHETIC_MARKER).write_text(_NOTICE, encoding="utf-8")
+def _benchmark() -> Iterator[tuple[str, str, tuple[np.ndarray, np.ndarray]]]:
+    """The subfolder, the name, and the frame and mask of every phantom in the benchmark."""
+    for still in range(200):
+        part, period = ("train", 88) if still < 176 else (SEEN, 12)
+        hard = dict(enumerate(HARD)).get(still % period)  # the first four of every period
+        yield part, f"still{still:03}", phantom(still, hard=hard, polyps=1 if hard else None)
+    for clip, frame in product(range(16), range(6)):
+        pair = phantom(1000 + clip, moment=frame - 2.5, polyps=1)
+        yield SEEN if frame == clip % 6 else "train", f"clip{clip:02}__{frame}", pair
+    for still in range(40):
+        hard = dict(enumerate(HARD)).get(still % 14)
+        pair = phantom(2000 + still, (176, 152), hard=hard, polyps=1 if hard else None, cast=_CAST)
+        yield UNSEEN, f"other{still:03}", pair

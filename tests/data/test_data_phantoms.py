@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 
 from polyplab.data.io import read_mask
 from polyplab.data.phantoms import phantom, write_phantoms
-from polyplab.data.splits import make_split
+from polyplab.data.splits import SYNTHETIC_MARKER, make_split
 from polyplab.errors import PolyplabError
+from polyplab.metrics.contrast import boundary_contrast
 
 
 @given(st.integers(0, 2**32), st.integers(32, 64), st.integers(32, 64), st.integers(0, 3))
@@ -25,6 +27,31 @@ def test_the_training_frames_hold_every_size_class_and_none(phantom_root):
     shares = [read_mask(sample.mask).mean() for sample in make_split("pranet", phantom_root).train]
     assert len(shares) == 256
     assert np.histogram(shares, [0, 1e-9, 0.025, 0.2, 1])[0].min() >= 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hard_polyps_are_what_their_names_say(seed):
+    plain, mask = phantom(seed, 96, polyps=1, share=0.1)
+    flat, faint, dark = (
+        phantom(seed, 96, polyps=1, share=0.1, hard=hard)[0] for hard in ("flat", "faint", "dark")
+    )
+    for frame in (flat, faint):
+        assert boundary_contrast(frame, mask) < 0.75 * boundary_contrast(plain, mask)
+    assert dark[mask].mean() < 0.4 * plain[mask].mean()
+    assert phantom(seed, 64, polyps=1, hard="frame-filling")[1].mean() > 0.5
+    with pytest.raises(PolyplabError, match="flat, faint, dark, frame-filling"):
+        phantom(seed, hard="tiny")
+
+
+def test_older_phantoms_are_redrawn_and_other_files_kept(phantom_root, tmp_path):
+    frame = "train/images/still000.png"
+    (tmp_path / frame).parent.mkdir(parents=True)
+    shutil.copy(phantom_root / "train/images/still009.png", tmp_path / frame)
+    (tmp_path / SYNTHETIC_MARKER).write_text("Synthetic frames (phantoms, version 1).")
+    (tmp_path / "notes.txt").write_text("mine")
+    write_phantoms(tmp_path)
+    assert (tmp_path / frame).read_bytes() == (phantom_root / frame).read_bytes()
+    assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_two_processes_write_the_same_folder_once(tmp_path):
