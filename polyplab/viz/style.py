@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import font_manager, rcParams
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -16,17 +16,23 @@ from polyplab.files import atomic
 # Okabe and Ito's palette, then Tol's indigo, olive and grey
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PALETTE_MORE = ("#332288", "#999933", "#888888")
-PHOTO_LIMIT = 120_000  # bytes of PNG above which a notebook stores a figure as JPEG
+MAX_PNG_BYTES = 120_000  # a notebook stores a larger figure as JPEG
+# Journals' submission checkers reject matplotlib's default, Type 3 fonts. Type 42 is TrueType.
+TRUETYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A figure that shows itself in a notebook without pyplot, and keeps the notebook small."""
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        with rc_context(TRUETYPE):
+            super().savefig(*args, **options)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
         for kind in ("png", "jpeg"):
             buffer = io.BytesIO()
             self.savefig(buffer, format=kind, dpi=90)
-            if buffer.tell() < PHOTO_LIMIT:
+            if buffer.tell() < MAX_PNG_BYTES:
                 break
         return {f"image/{kind}": buffer.getvalue(), "text/plain": "<figure>"}
 
@@ -38,9 +44,9 @@ def new_figure(
     synthetic: bool = False,
     **subplots: Any,
 ) -> tuple[Figure, np.ndarray]:
-    """A grid of panels, each `panel` inches. What phantoms gave is stamped "synthetic"."""
+    """A grid of panels, each `panel` inches. Results on phantoms are stamped "synthetic"."""
     size = (panel[0] * ncols, panel[1] * nrows + 0.25 * synthetic)
-    figure = Picture(figsize=size, layout="constrained")
+    figure = NotebookFigure(figsize=size, layout="constrained")
     axes = figure.subplots(nrows, ncols, squeeze=False, **subplots)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -51,6 +57,7 @@ def new_figure(
 
 
 def colours(labels: Iterable[str]) -> dict[str, str]:
+    """A colour for each distinct label, in the order of first appearance."""
     return dict(zip(dict.fromkeys(labels), cycle(PALETTE + PALETTE_MORE)))
 
 
@@ -63,17 +70,8 @@ def colour_key(figure: Figure, key: Mapping[str, str]) -> Figure:
 
 
 def plain(text: str) -> str:
-    """A user's text, so that matplotlib does not read it as mathematics.
-
-    A letter that no font in `rcParams["font.family"]` has is written as its code, not as a box.
-    """
-    if not text.isascii():
-        families = (font_manager.FontProperties(family=[f]) for f in rcParams["font.family"])
-        fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families]
-        lacking = {c for c in text if not any(font.get_char_index(ord(c)) for font in fonts)}
-        text = text.translate(
-            {ord(c): c.encode("ascii", "backslashreplace").decode() for c in lacking}
-        )
+    """A user's text, escaped so that matplotlib does not read it as mathematics."""
+    text = text.encode(errors="backslashreplace").decode()  # a file name need not be valid Unicode
     return text.replace("$", r"\$")
 
 
@@ -87,5 +85,5 @@ def png(figure: Figure) -> bytes:
 def save(figure: Figure, path: str | Path) -> None:
     """Write `path`.png and `path`.pdf. The same figure gives the same bytes."""
     for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-        with atomic(Path(f"{path}.{suffix}")) as draft:
+        with atomic(Path(f"{path}.{suffix}")) as draft, rc_context(TRUETYPE):
             figure.savefig(draft, dpi=150, metadata=metadata)
