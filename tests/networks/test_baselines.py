@@ -17,7 +17,8 @@ from polyplab.models.baselines import BASELINES, acsnet, ccbanet, dcrnet, fcn8s,
 from polyplab.models.probe import Trace, cost_by_part
 from polyplab.models.registry import default_options, takes_pretrained
 from polyplab.results import costs
-from polyplab.training.profiles import get_recipe, label
+from polyplab.training.labels import label
+from polyplab.training.profiles import get_recipe
 
 # Parameters, those of them outside the backbone, and GMACs at 352, counted on the released code
 SIZES = {
@@ -30,7 +31,7 @@ SIZES = {
     "dcrnet": (28_734_246, 7_449_574, 17.18),
     "msnet": (27_692_329, 4_022_977, 16.84),
     "ccbanet": (31_575_264, 10_290_592, 26.03),
-    "ldnet": (33_375_608, 9_706_256, 36.95),
+    "ldnet": (33_375_608, 9_706_256, 36.95 - 6.71),  # ours pools before it projects the keys
     "fcn8s": (134_265_699 - 288, 4_867, None),  # less the fixed bilinear kernels
     "segnet": (29_443_585, None, 75.65),  # by calculation
     "resunet": (13_043_009, None, 134.42),

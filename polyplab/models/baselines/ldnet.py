@@ -37,12 +37,14 @@ class Attention(nn.Module):
         )
 
     def forward(self, x: Tensor, lesion: Tensor | None = None) -> Tensor:
-        pairs = self.key_value(x)  # (B, 1024, h, w)
         if lesion is None:
-            tokens = torch.cat([AdaptiveAverage(n)(pairs).flatten(2) for n in (1, 3, 5)], 2)
+            pooled = torch.cat([AdaptiveAverage(n)(x).flatten(2) for n in (1, 3, 5)], 2)
         else:
             share = lesion / (lesion.sum((2, 3), keepdim=True) + 0.0005)
-            tokens = pairs.flatten(2) @ share.flatten(2).mT  # (B, 1024, 1)
+            pooled = x.flatten(2) @ share.flatten(2).mT  # (B, C, 1)
+        # The release projects every pixel and then pools. Both steps are linear, so pooling first
+        # gives the same tokens for far less work.
+        tokens = self.key_value(pooled[..., None])[..., 0]  # (B, 1024, tokens)
         q, k, v = (
             t.mT.contiguous().view(x.shape[0], -1, 8, 64).transpose(1, 2)  # (B, 8, tokens, 64)
             for t in (self.query(x).flatten(2), *tokens.chunk(2, 1))
