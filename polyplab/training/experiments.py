@@ -91,11 +91,11 @@ COMPARED = (
 # one core pays for.
 _SCRATCH_EPOCHS = {
     "unet": 7,
-    "resunet": 6,
+    "resunet": 9,
     "unetpp": 3,
     "sfa": 2,
-    "resunetpp": 14,
-    "hardnet_mseg": 30,
+    "resunetpp": 30,
+    "hardnet_mseg": 50,
 }
 
 
@@ -187,7 +187,7 @@ _EXPERIMENTS = (
     ),
     replace(
         common_experiment([name for name in COMPARED if not starts_at_random(name)]),
-        budgets={"quick": {"size": 160}},
+        budgets={"quick": {"size": 160, "epochs": 10}},
     ),
     Experiment(
         "common-scratch",
