@@ -110,7 +110,8 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     them and leaves out the final map, which in Polyp-PVT is their sum.
 
     Against an empty mask the IoU loss is 1 - 1 / (1 + marked pixels): flat for a false polyp, and
-    steep only once it is gone. With `alarm` set, such views get `false_alarm` instead of `terms`.
+    steep only once it is gone. So `terms` leave out the views without a polyp if something else
+    learns from them: the network's presence output, or `false_alarm` when `alarm` is set.
     """
 
     # Names of the functions above, or "module:function" for your own, which takes logits and mask
@@ -118,6 +119,7 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     weights: tuple[NonNegativeFloat, ...] = ()  # one for each term; by default all are 1
     sides: Literal["enlarge", "shrink", "ignore", "only"] = "enlarge"
     edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
+    presence_weight: float = Field(default=0.5, ge=0)  # for networks that have a presence output
     agreement: float = Field(default=0, ge=0)  # weight of SFA's pull of `outline` towards `edge`
     perceptual: float = Field(default=0, ge=0)  # weight of MSNet's term, on the final map
     alarm: float = Field(default=0, ge=0)  # weight of `false_alarm`, on the final map
@@ -146,31 +148,37 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if output.logits.shape != mask.shape:
             shapes = f"{tuple(output.logits.shape)} and {tuple(mask.shape)}"
             raise ValueError(f"logits and mask must have one shape, not {shapes}")
+        has_polyp = mask.amax(PIXELS) > 0
+        counted = has_polyp if self.alarm or output.presence is not None else None
+        final = output.logits.float()
         sides = [side.float() for side in output.sides if self.sides != "ignore"]
         if self.sides == "shrink":
-            total = self._against([output.logits.float()], mask)
+            total = self._against([final], mask, counted)
             for side in sides:
-                total += self._against([side], F.interpolate(mask, side.shape[-2:], mode="area"))
+                small = F.interpolate(mask, side.shape[-2:], mode="area")
+                total += self._against([side], small, counted)
         else:
-            final = [] if sides and self.sides == "only" else [output.logits.float()]
-            total = self._against([*final, *(resize(side, mask) for side in sides)], mask)
+            maps = [] if sides and self.sides == "only" else [final]
+            total = self._against(maps + [resize(side, mask) for side in sides], mask, counted)
         edges = [resize(x.float(), mask) for x in (output.edge, output.outline) if x is not None]
         for edge in edges:
             total += self.edge_weight * bce(edge, edge_target(mask))
         if self.agreement and len(edges) == 2:
             total += self.agreement * bce(edges[1], edges[0].detach().sigmoid())
+        if output.presence is not None:
+            total += self.presence_weight * bce(output.presence.float(), has_polyp.float())
         if self.alarm:
-            total += self.alarm * false_alarm(output.logits.float(), mask)
+            total += self.alarm * false_alarm(final, mask)
         if self.perceptual:
-            total += self.perceptual * perceptual(output.logits.float(), mask)
+            total += self.perceptual * perceptual(final, mask)
         return total
 
-    def _against(self, maps: list[Tensor], mask: Tensor) -> Tensor:
+    def _against(self, maps: list[Tensor], mask: Tensor, counted: Tensor | None) -> Tensor:
+        """The sum of the terms over these maps; if `counted` (B,) is given, for those views."""
         weight = boundary_weight(mask)  # once, however many maps share the mask
-        if self.alarm:
-            # Views without a polyp get logits of -100, which every term scores as perfect.
-            has_polyp = mask.amax(PIXELS, keepdim=True) > 0
-            maps = [logits.where(has_polyp, -100) for logits in maps]
+        if counted is not None:
+            # The other views get logits of -100, which every term scores as a perfect empty map.
+            maps = [logits.where(counted[:, None, None, None], -100) for logits in maps]
         factors = self.weights or [1] * len(self.terms)
         values = [
             factor * _term(name, logits, mask, weight)

@@ -77,6 +77,31 @@ def _mosaics(views: Tensor) -> Tensor:
     return torch.cat([torch.cat([a, b], 3), torch.cat([c, d], 3)], 2)
 
 
+def _pasted(views: Tensor, chance: float) -> Tensor:
+    """Give each polyp-free view a patch in the shape of the previous view's polyp, often shrunk.
+
+    With this chance the patch is the polyp. Otherwise it is tissue from elsewhere in that view, so
+    that the seam of a patch says nothing about what is in it.
+    """
+    n = len(views)
+    scale, centre = torch.eye(2) * _uniform(1, 2.5, n, 1, 1), _uniform(-0.6, 0.6, n, 2, 1)
+    theta = send(torch.cat([scale, centre], 2), views.device)
+    donors = views.roll(1, 0)
+    polyps, is_polyp = _warp(donors, theta, views.shape[-1]), _chance(chance, views)
+    shape, patches = polyps[:, 3:], torch.where(is_polyp, polyps, donors.flip(2, 3))
+    lit = (views[:, :1] > 0.1) & (patches[:, :1] > 0.1)  # neither shows its black border there
+    usable = lit & (is_polyp | (patches[:, 3:] == 0))
+    one = torch.ones(n, 1, 1, 1, device=views.device)
+    alpha = blur(shape * usable, 0.3 * one)
+    # Match the colours around the patch, and not in it, so that a polyp keeps its contrast.
+    around = (blur(shape, 2 * one) - shape).clamp(min=0) * lit
+    here, there = ((x[:, :3] * around).sum((2, 3), keepdim=True) + 1 for x in (views, patches))
+    recoloured = (patches[:, :3] * here / there).clamp(max=1)
+    patches = torch.cat([recoloured, shape * is_polyp], 1)
+    polyp_free = views[:, 3:].amax((2, 3), keepdim=True) == 0
+    return torch.lerp(views, patches, alpha * polyp_free)
+
+
 def _blanks(views: Tensor) -> Tensor:
     """The views blurred past recognition, a third each faded towards black and towards white."""
     cells = F.adaptive_avg_pool2d(views, 2 ** int(torch.randint(4, ())))
@@ -114,6 +139,7 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     # Every benchmark frame has a polyp. These teach a network that most real frames have none.
     close_up: float = Field(default=0, ge=0, le=1)  # chance of a close view, mostly polyp-free
     blank: float = Field(default=0, ge=0, le=1)  # chance of a black, white or blurred-out view
+    paste: float = Field(default=0, ge=0, le=1)  # chance that a polyp-free view is given a polyp
 
     # The chance that a view's geometry is varied, and separately its colour. The other views are
     # only flipped and turned by quarters, so the network also learns frames as it will meet them.
@@ -143,6 +169,8 @@ class Augment(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         if self.close_up:
             theta = torch.where(_chance(self.close_up, theta), _close_views(batch, theta), theta)
         warped = _warp(batch, theta, size)
+        if self.paste:
+            warped = _pasted(warped, self.paste)
         if self.mosaic:
             warped = torch.where(_chance(self.mosaic, warped), _mosaics(warped), warped)
         images, masks = self._recolour(warped[:, :3]), warped[:, 3:] > 0.5

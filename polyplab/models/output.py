@@ -20,6 +20,7 @@ class Output(NamedTuple):
     edge: Tensor | None = None
     features: Tensor | None = None  # (B, C, h, w), not logits: what distillation compares
     outline: Tensor | None = None  # a second edge map, which SFA derives from `logits`
+    presence: Tensor | None = None  # (B,): one logit a frame, for whether it shows a polyp
 
 
 def normalise(images: Tensor) -> Tensor:
