@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from polyplab.data.cache import Cache
 from polyplab.data.io import read_image, read_map, read_mask, resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import Split, evenly
+from polyplab.errors import PolyplabError
 from polyplab.inference.findings import OUTLINE
 from polyplab.results.methods import find_maps
 from polyplab.training.recipe import Recipe
@@ -99,10 +101,20 @@ def augmented(recipes: Mapping[str, Recipe], split: Split, count: int = 6) -> Fi
     return figure
 
 
-def qualitative(methods: Mapping[str, Path], split: Split, rows: int = 8) -> Figure:
-    """EFA-Net's Figure 5: test frames beside each method's map, under the true outline."""
-    each = max(1, rows // len(split.test))
-    samples = [sample for frames in split.test.values() for sample in spread(frames, each)]
+def qualitative(
+    methods: Mapping[str, Path], split: Split, rows: int = 8, frames: Sequence[str] | str = ()
+) -> Figure:
+    """EFA-Net's Figure 5: test frames beside each method's map, under the true outline.
+
+    `frames` chooses the rows, each as "name" or "data set/name", in a list or separated by commas.
+    By default about `rows` frames are taken, evenly spaced in every test set.
+    """
+    if frames:
+        names = frames.split(",") if isinstance(frames, str) else np.atleast_1d(frames)
+        samples = [_find_frame(split, str(name).strip()) for name in names]
+    else:
+        each = max(1, rows // len(split.test))
+        samples = [sample for part in split.test.values() for sample in spread(part, each)]
     maps = [
         {name: find_maps(m, part) for name, part in split.test.items()} for m in methods.values()
     ]
@@ -121,3 +133,19 @@ def qualitative(methods: Mapping[str, Path], split: Split, rows: int = 8) -> Fig
     for ax, name in zip(axes[0], ["frame", "mask", *methods], strict=True):
         ax.set_title(plain(textwrap.fill(name, 20)), size=8)
     return figure
+
+
+def _find_frame(split: Split, name: str) -> Sample:
+    """The test frame of this name, which may start with its data set and end with its suffix."""
+    samples = {f"{s.dataset}/{s.name}": s for part in split.test.values() for s in part}
+    found = [
+        key
+        for key, s in samples.items()
+        if name.removeprefix(f"{s.dataset}/") in (s.name, s.image.name)
+    ]
+    if len(found) > 1:
+        raise PolyplabError(f"several test frames are called {name}; choose {' or '.join(found)}")
+    if not found:
+        (similar,) = get_close_matches(name, samples, n=1, cutoff=0)
+        raise PolyplabError(f"no test frame is called {name!r}; the most similar is {similar}")
+    return samples[found[0]]
