@@ -108,3 +108,40 @@ def test_a_mosaic_holds_four_views_with_their_masks():
     assert torch.equal(masks[:, 0], images[:, 0].round())
     assert masks.sum((1, 2, 3)).tolist() == [16 * 16] * 4
     assert len(masks.unique(dim=0)) == 4
+
+
+def test_quarter_turns_and_flips_give_all_eight_orientations():
+    torch.manual_seed(0)
+    batch = frames().repeat(16, 1, 1, 1)
+    _, masks = Augment(flip=True, quarter_turns=True)(batch, 64, "a" * 64)
+    assert len(masks.unique(dim=0)) == 8
+    assert set(masks.sum((1, 2, 3)).tolist()) == {batch[0, 3].sum().item()}
+
+
+def test_a_view_that_loses_its_polyp_falls_back_to_the_whole_frame():
+    batch, shown = frames().repeat(16, 1, 1, 1), {}
+    for least in (0, 0.5):
+        torch.manual_seed(0)
+        _, masks = Augment(shift=0.6, keep_polyp=least)(batch, 64, "a" * 64)
+        shown[least] = masks.sum((1, 2, 3)).min() / batch[0, 3].sum()
+    assert shown[0] < 0.1
+    assert shown[0.5] > 0.45
+
+
+def test_the_last_part_of_a_run_varies_fewer_views():
+    augment = Augment(rotate=90, gamma=0.3, chance=1, final_chance=0)
+    for progress, untouched in ((0.8, False), (0.9, True)):
+        images, _ = augment.at(progress)(frames(), 64, "aaaa")
+        assert torch.allclose(images, frames()[:, :3], atol=1e-5) == untouched
+
+
+@pytest.mark.parametrize("chance", [1e-9, 1])
+def test_only_polyp_free_views_get_a_patch_and_only_a_polyp_is_labelled(chance):
+    torch.manual_seed(0)
+    batch = torch.full((8, 4, 64, 64), 0.4)
+    batch[:, 3] = 0
+    batch[::2, :, 8:30, 8:30] = 1  # every other view has a bright polyp
+    images, masks = Augment(paste=chance)(batch, 64, "a" * 8)
+    torch.testing.assert_close(torch.cat([images, masks], 1)[::2], batch[::2])
+    assert masks[1::2].flatten(1).any(1).tolist() == [chance == 1] * 4
+    assert ((images[:, :1] > 0.7) != masks.bool()).float().mean() < 0.002
