@@ -1,0 +1,159 @@
+"""The endoscopic view: the part of a processor's screen that shows the camera's picture.
+
+Around it lie borders, panels, the patient's name and insets. These are drawn in flat colours, and
+tissue is not. So the view is the largest patch that has none of the screen's flat colours.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+
+import cv2
+import numpy as np
+
+THUMBNAIL = 224  # pixels along the longer side of the copy on which the view is found
+SMALLEST = 100  # pixels; a patch that is narrower or lower is too small to predict on alone
+_SIMILAR = np.array(list(product((-1, 0, 1), repeat=3))) @ (4096, 64, 1)  # see `_colour_index`
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`box` is left, top, width and height in the frame. `inside` has the box's size, and is
+    non-zero within the view's round or octagonal outline. None stands for the whole box."""
+
+    box: tuple[int, int, int, int]
+    inside: np.ndarray | None = None
+
+    @classmethod
+    def whole(cls, frame: np.ndarray) -> "View":
+        return cls((0, 0, frame.shape[1], frame.shape[0]))
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The box as rows and columns."""
+        left, top, width, height = self.box
+        return slice(top, top + height), slice(left, left + width)
+
+    def crop(self, frame: np.ndarray) -> np.ndarray:
+        """The box, with black around the outline. A frame that is all view stays as it is."""
+        part = frame[self.window]
+        if self.inside is None or part.shape == frame.shape:
+            return part
+        return cv2.copyTo(part, self.inside)
+
+    def hide_outside(self, frame: np.ndarray) -> np.ndarray:
+        """A copy of the frame, at its own size, that is black outside the view."""
+        shown, part = np.zeros_like(frame), frame[self.window]
+        shown[self.window] = part if self.inside is None else cv2.copyTo(part, self.inside)
+        return shown
+
+
+def find_view(*frames: np.ndarray, tight: bool = False) -> View:
+    """The view of one uint8 RGB frame, or the one view of several frames of a video.
+
+    The box is the whole frame if the view nearly fills it, or has only the narrow dark border that
+    some benchmarks' frames have. With `tight`, such a border is cut off too.
+    """
+    height, width = frames[0].shape[:2]
+    scale = min(1, THUMBNAIL / max(height, width))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    # Without averaging, text stays a scatter of strokes and does not merge into a patch.
+    thumbnails = [cv2.resize(x, size, interpolation=cv2.INTER_NEAREST_EXACT) for x in frames]
+    brightest = reduce(cv2.max, thumbnails)
+    outline = _outline(_vote([_picture(thumbnail) for thumbnail in thumbnails]), brightest)
+
+    around = ~cv2.dilate(outline, np.ones((7, 7), np.uint8))
+    plain = cv2.copyTo(brightest, around).max() < 80  # a dark border with nothing printed on it
+    _, _, across, down = cv2.boundingRect(outline)
+    span = min(across / size[0], down / size[1])
+    fills = not tight and span > (0.7 if plain and width < 1.5 * height else 0.93)
+    stays = fills or min(across, down) < SMALLEST * scale
+    if stays and plain:
+        return View.whole(frames[0])
+    inside = cv2.compare(cv2.resize(outline, (width, height)), 127, cv2.CMP_GT)
+    if stays:
+        return View((0, 0, width, height), inside)
+    left, top, across, down = cv2.boundingRect(inside)
+    return View((left, top, across, down), inside[top : top + down, left : left + across])
+
+
+def _picture(thumbnail: np.ndarray) -> np.ndarray:
+    """1 where a frame shows a picture, and 0 on the screen's flat colours, lines and text."""
+    smooth = cv2.medianBlur(thumbnail, 3)
+    red, green, blue = cv2.split(smooth)
+    warm = (cv2.subtract(red, cv2.min(green, blue)) > 4) & (cv2.subtract(green, red) < 8)
+    brightness = cv2.max(cv2.max(red, green), blue)
+    change = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    rim = np.ones(warm.shape, bool)
+    rim[1:-1, 1:-1] = False
+
+    # Blurred tissue and glare are nearly flat too, so warm colours and white need more evidence.
+    colour, flat_and_cold = _colour_index(smooth), ~warm & (brightness < 235) & (change <= 3)
+    screen_colour = np.zeros(64**3, bool)
+    for pixels, least in (
+        (flat_and_cold & rim, 2),
+        (flat_and_cold, 0.03 * rim.size),
+        ((change <= 3) & rim, 0.25 * rim.sum()),
+    ):
+        colours, counts = np.unique(colour[pixels], return_counts=True)
+        screen_colour.put(colours[counts > least, None] + _SIMILAR, True, mode="clip")
+    screen = screen_colour.take(colour) | screen_colour.take(_colour_index(thumbnail))
+    text = ~warm & (change > 100)
+    picture = ~(screen | text)
+    return cv2.morphologyEx(picture.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+
+
+def _colour_index(image: np.ndarray) -> np.ndarray:
+    """One number for each pixel's colour, at 64 levels a channel."""
+    red, green, blue = (channel.astype(np.int32) for channel in cv2.split(image >> 2))
+    return red << 12 | green << 6 | blue
+
+
+def _vote(pictures: list[np.ndarray]) -> np.ndarray:
+    """What is picture in a quarter of the well-lit frames. Dark frames have no vote."""
+    enough = 0.7 * max(map(np.count_nonzero, pictures))
+    lit = [picture for picture in pictures if np.count_nonzero(picture) >= enough]
+    return 4 * np.sum(lit, axis=0, dtype=np.uint16) >= len(lit)
+
+
+def _outline(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """The convex hull of the largest patch, without its insets, filled with 255."""
+    patches, _ = cv2.findContours(
+        picture.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    patch = np.zeros(picture.shape, np.uint8)
+    if not patches:
+        return patch
+    cv2.drawContours(patch, [max(patches, key=cv2.contourArea)], 0, (255,), cv2.FILLED)
+    for turns, narrowest in enumerate((0.85, 0.7, 0.85, 0.7)):  # width over height of any view
+        turned = np.rot90(patch, turns)
+        if end := _inset_end(turned, np.rot90(colours, turns)):
+            rest = turned[:, end:]
+            if rest.any(axis=0).sum() >= narrowest * rest.any(axis=1).sum():
+                turned[:, :end] = 0
+    edges, _ = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.fillConvexPoly(patch, cv2.convexHull(np.concatenate(edges)), (255,))
+
+
+def _inset_end(patch: np.ndarray, colours: np.ndarray) -> int:
+    """The column at which an inset that touches the view's left side ends, or 0 without one.
+
+    A view grows taller from its side to its middle. An inset is lower and keeps its height, and
+    the colours jump at the seam where it meets the view.
+    """
+    top, bottom = patch.argmax(axis=0), len(patch) - patch[::-1].argmax(axis=0)
+    height = np.where(patch.any(axis=0), bottom - top, 0)
+    step = max(3, height.max() // 12)
+    level = (abs(top[step:] - top[:-step]) + abs(bottom[step:] - bottom[:-step])) <= 1
+    level &= (height[:-step] > 0) & (height[:-step] < 0.7 * height.max())
+    (columns,) = np.nonzero(level[: height.argmax()])
+    if not columns.size:
+        return 0
+    last = columns[-1]
+    end = last + np.argmax(height[last:] > height[columns].max() + 2)
+    rows = colours[top[last] : bottom[last], last : end + height.max() // 3].astype(np.int16)
+    jump = np.median(abs(np.diff(rows, axis=1)).max(axis=2), axis=0)
+    if jump.max() <= 2 * np.median(jump) + 8:
+        return 0
+    seam = last + 1 + jump.argmax()
+    return int(seam if abs(seam - end) <= step else end)  # an inset may also overlap the view

@@ -1,0 +1,66 @@
+"""Finding the endoscopic view, on screens that are composed here."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from screens import BOX, outline, screen, tissue
+
+from polyplab.data.phantoms import phantom
+from polyplab.data.view import View, find_view
+
+
+def shown(view, frame):
+    return view.hide_outside(np.full_like(frame, 255))[..., 0] > 0
+
+
+@pytest.mark.parametrize("shape", ["octagon", "round", "rectangle"])
+@pytest.mark.parametrize("border", [(0, 0, 0), (20, 30, 90), (90, 20, 20), (255, 255, 255)])
+@pytest.mark.parametrize("gap", [0, 30])
+def test_the_view_is_found_among_text_and_insets(shape, border, gap):
+    frame = screen(tissue(1), shape, border, gap)
+    view = find_view(frame)
+    assert np.abs(np.subtract(view.box, BOX)).max() <= 10
+    true = outline(shape)
+    assert not shown(view, frame)[cv2.dilate(true, np.ones((21, 21))) == 0].any()
+    assert shown(view, frame)[true > 0].mean() > 0.97
+
+
+def test_what_lies_around_the_outline_is_black_for_the_network():
+    frame = screen(tissue(1), "octagon", (20, 30, 90))
+    assert not find_view(frame).crop(frame)[:20, :20].any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_frame_that_is_all_view_stays_as_it_is(seed):
+    frame, _ = phantom(seed, (320, 256))
+    bordered = np.pad(tissue(seed), ((20, 20), (50, 30), (0, 0)), constant_values=10)
+    boxed = tissue(seed)
+    boxed[220:, :150] = 0  # as where Kvasir-SEG has blacked out an inset
+    for image in (frame, bordered, boxed):
+        view = find_view(image)
+        assert np.array_equal(view.crop(image), image)
+        assert np.array_equal(view.hide_outside(image), image)
+    assert np.abs(np.subtract(find_view(bordered, tight=True).box, (50, 20, 400, 400))).max() <= 3
+
+
+def test_dark_frames_do_not_move_the_view_of_a_video():
+    dark = screen(0 * tissue(0))
+    view = find_view(*[dark] * 12, screen(tissue(0)), screen(tissue(1)))
+    assert np.abs(np.subtract(view.box, BOX)).max() <= 10
+
+
+def test_a_screen_without_a_picture_shows_no_text():
+    dark = screen(0 * tissue(0), gap=None)
+    assert dark.any()
+    assert not find_view(dark).hide_outside(dark).any()
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 300), st.integers(1, 300), st.just(3))))
+def test_any_frame_has_a_view_within_it(frame):
+    view = find_view(frame)
+    assert view.crop(frame).shape == (view.box[3], view.box[2], 3)
+    assert view.hide_outside(frame).shape == frame.shape
+    assert View.whole(frame).crop(frame).shape == frame.shape
