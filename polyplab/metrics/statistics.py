@@ -6,12 +6,19 @@ RESAMPLES = 10_000
 ENDS = (0.025, 0.975)  # every interval is of 95%
 
 
-def side(low: float, high: float, p: float) -> int:
-    """The one rule for a real difference: 1 above 0, -1 below it, and 0 if it cannot be told.
+def significant_sign(low: float, high: float, p: float) -> int:
+    """1 if a difference is significantly above 0, -1 if significantly below, and else 0.
 
     Its interval must exclude 0 and its `p` be below 0.05, which takes at least six videos.
     """
     return int(low > 0) - int(high < 0) if p < 0.05 else 0
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """P-values adjusted for the number of tests, by Holm's step-down method."""
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return adjusted[np.argsort(order)]
 
 
 def bootstrap_interval(values: np.ndarray, videos: np.ndarray) -> tuple[float, float]:

@@ -1,24 +1,33 @@
 """From folders of prediction maps to one tidy frame of scores, and from that frame to tables."""
 
-from polyplab.results.claims import verdicts
-from polyplab.results.decoders import decoder_spread, networks, same_backbone
+from polyplab.results.ablations import (
+    decoder_spread,
+    effects,
+    network_table,
+    run_means,
+    seed_spread,
+    sweep_table,
+    verdict_table,
+    verdicts,
+)
 from polyplab.results.evaluation import Evaluation
 from polyplab.results.folders import evaluate, score
 from polyplab.results.shipped import (
+    longest_runs,
     published,
     reference,
     reference_histories,
     reference_names,
     reference_sweep,
+    reference_sweep_names,
 )
-from polyplab.results.summary import dice_definitions, summarise
+from polyplab.results.summary import combine_runs, dice_definitions, summarise
 from polyplab.results.sweep import Sweep
-from polyplab.results.sweep_effects import effects, run_means, seed_spread
-from polyplab.results.sweep_tables import network_table, sweep_table, verdict_table
 from polyplab.results.table import Table
 from polyplab.results.tables import (
     BENCHMARK,
     DETECTION,
+    comparison_table,
     dice_table,
     paper_table,
     summary_table,
@@ -31,24 +40,26 @@ __all__ = [
     "Evaluation",
     "Sweep",
     "Table",
+    "combine_runs",
     "compare",
     "compare_with",
+    "comparison_table",
     "decoder_spread",
     "dice_definitions",
     "dice_table",
     "effects",
     "evaluate",
     "intervals",
+    "longest_runs",
     "network_table",
-    "networks",
     "paper_table",
     "published",
     "reference",
     "reference_histories",
     "reference_names",
     "reference_sweep",
+    "reference_sweep_names",
     "run_means",
-    "same_backbone",
     "score",
     "seed_spread",
     "summarise",

@@ -1,6 +1,5 @@
-"""Per-image scores with their curves and provenance, in memory and as a folder."""
+"""The scores frame, with its curves and provenance, in memory and as a folder."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,28 +7,44 @@ from typing import Any
 
 import pandas as pd
 
-from polyplab.csv_files import read_csv, write_csv
+from polyplab.csv_files import read_csv
 from polyplab.errors import PolyplabError
-from polyplab.files import write_text
 from polyplab.metrics.overlap import CURVES
-from polyplab.results.store import FORMAT, reading
+from polyplab.results import store
 
 KINDS = ("published", "reference", "yours", "synthetic")
 KEYS = ["method", "kind", "dataset"]
 LABELS = [*KEYS, "image", "video"]
+INDEX = "evaluation.json"
+
+# These marks end a method's name, so that no table, legend or groupby can leave them out.
+MORE_DATA, LEAKED = MARKS = " [more training data]", " [trained on test frames]"
+
+
+def unmarked(method: str) -> str:
+    return method.removesuffix(LEAKED).removesuffix(MORE_DATA)
+
+
+def check_kind(kind: str, where: str = "") -> None:
+    if kind not in KINDS[1:]:
+        raise PolyplabError(f"{where}the kind of scores is one of {KINDS[1:]}, not {kind!r}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """`scores` has a row per image and `curves` a row per threshold; `docs/scores.md` has more.
 
-    `metadata` has a record for each scored folder: its `method`, `kind`, `datasets` and `notes`,
-    and whatever else was said about it.
+    `metadata` has a record for each method: its `method`, `kind`, `datasets` and `notes`, and
+    whatever else was said about it.
     """
 
     scores: pd.DataFrame
     curves: pd.DataFrame
     metadata: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if "leaked" not in self.scores:
+            object.__setattr__(self, "scores", self.scores.assign(leaked=False))
 
     @classmethod
     def concat(cls, parts: Iterable["Evaluation"]) -> "Evaluation":
@@ -38,13 +53,13 @@ class Evaluation:
         if not parts:
             raise PolyplabError("there are no evaluations to join")
         keys = pd.concat([part.scores[KEYS].drop_duplicates() for part in parts])
-        for method, kind, dataset in keys[keys.duplicated()].to_numpy():
+        if keys.duplicated().any():
+            method, kind, dataset = keys[keys.duplicated()].iloc[0]
             raise PolyplabError(f"{method} ({kind}) is scored twice on {dataset}; rename one")
-        return cls(
-            pd.concat([part.scores for part in parts], ignore_index=True),
-            pd.concat([part.curves for part in parts], ignore_index=True),
-            [record for part in parts for record in part.metadata],
-        )
+        # Only a cross-validated method has the column `fold`. Any other counts as one fold.
+        scores = pd.concat([part.scores for part in parts], ignore_index=True).fillna({"fold": 0})
+        curves = pd.concat([part.curves for part in parts], ignore_index=True)
+        return cls(scores, curves, [record for part in parts for record in part.metadata])
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         return self.concat([self, other])
@@ -55,15 +70,27 @@ class Evaluation:
 
     @property
     def notes(self) -> list[str]:
-        """What was found but not scored."""
-        return [note for record in self.metadata for note in record.get("notes", [])]
+        """Which files were not used, and how the masks and maps were read."""
+        notes = (note for record in self.metadata for note in record.get("notes", []))
+        return list(dict.fromkeys(notes))
+
+    @property
+    def hours(self) -> dict[str, float]:
+        """How long each method took to train, where that was recorded."""
+        trained = [record for record in self.metadata if record.get("history")]
+        return {record["method"]: record["history"][-1]["seconds"] / 3600 for record in trained}
 
     def with_metadata(self, **facts: Any) -> "Evaluation":
-        """A copy with these facts, such as recipe, seed, commit and hardware, in every record."""
-        return replace(self, metadata=[record | facts for record in self.metadata or [{}]])
+        """A copy with these facts, such as recipe, seed, commit and hardware, in every record.
+
+        `more_data=True` marks the methods as trained on more than the benchmark's frames.
+        """
+        methods = self.scores[["method", "kind"]].drop_duplicates()
+        records: list[dict] = self.metadata or methods.to_dict("records")
+        return replace(self, metadata=[record | facts for record in records])._marked()
 
     def relabel(self, **labels: str) -> "Evaluation":
-        """A copy under another `method` or `kind`."""
+        """A copy under another `method` or `kind`. A method keeps its marks."""
         if labels.keys() - {"method", "kind"}:
             raise PolyplabError("only method and kind can be relabelled")
         check_kind(kind := labels.get("kind", "synthetic"))
@@ -72,32 +99,46 @@ class Evaluation:
         scores, curves = self.scores.assign(**labels), self.curves.assign(**labels)
         return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
 
-    def save(self, folder: str | Path) -> None:
-        """Write `scores.csv`, `curves.csv` and, last, `evaluation.json`, where NaN becomes null."""
-        index = Path(folder, "evaluation.json")
-        content = {"format": FORMAT, "rows": len(self.scores), "metadata": self.metadata}
-        valid = json.loads(json.dumps(content, default=str), parse_constant=lambda _: None)
-        index.unlink(missing_ok=True)  # an interrupted save must not pass for a whole one
-        write_csv(self.scores, index.with_name("scores.csv"), decimals=6)
-        write_csv(self.curves, index.with_name("curves.csv"), decimals=5)
-        write_text(index, json.dumps(valid, indent=2) + "\n")
+    def _marked(self) -> "Evaluation":
+        leaked = set(self.scores.loc[self.scores["leaked"], "method"])
+        more_data = {record["method"] for record in self.metadata if record.get("more_data")}
+        names = {
+            name: unmarked(name) + MORE_DATA * (name in more_data) + LEAKED * (name in leaked)
+            for name in leaked | more_data
+        }
+        return Evaluation(
+            self.scores.replace({"method": names}),
+            self.curves.replace({"method": names}),
+            [
+                record | {"method": names[record["method"]]}
+                if record.get("method") in names
+                else record
+                for record in self.metadata
+            ],
+        )
+
+    def save(self, folder: str | Path, compress: bool = False) -> None:
+        """Write `scores.csv` and `curves.csv`, or their `.gz` forms, and `evaluation.json`."""
+        index = Path(folder, INDEX)
+        # The record goes first, so that an interrupted save cannot pass for a whole one.
+        for path in (index, *_tables(folder, not compress)):
+            path.unlink(missing_ok=True)
+        scores, curves = _tables(folder, compress)
+        store.write_table(self.curves, curves, decimals=5)
+        store.save(index, scores, self.scores, {"metadata": self.metadata})
 
     @classmethod
     def load(cls, folder: str | Path) -> "Evaluation":
-        index = Path(folder, "evaluation.json")
-        with reading(index, "evaluation") as record:
-            rows, metadata = record["rows"], record["metadata"]
-        scores = read_csv(index.with_name("scores.csv"), LABELS, ["expected", "mdice"])
-        curves = read_csv(
-            index.with_name("curves.csv"), KEYS, ["n", "expected", "threshold", *CURVES]
-        )
-        if len(scores) != rows or len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
+        scores_file, curves_file = _tables(folder, Path(folder, "scores.csv.gz").exists())
+        index = Path(folder, INDEX)
+        scores, record = store.load(index, scores_file, LABELS, ["expected", "mdice"], ["metadata"])
+        curves = read_csv(curves_file, KEYS, ["n", "expected", "threshold", *CURVES])
+        if len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
             raise PolyplabError(f"{folder}: its CSV files have lost, gained or relabelled rows")
         for kind in scores["kind"].unique():
             check_kind(kind, f"{folder}: ")
-        return cls(scores, curves, metadata)
+        return cls(scores, curves, record["metadata"])
 
 
-def check_kind(kind: str, where: str = "") -> None:
-    if kind not in KINDS[1:]:
-        raise PolyplabError(f"{where}the kind of scores is one of {KINDS[1:]}, not {kind!r}")
+def _tables(folder: str | Path, compressed: bool) -> list[Path]:
+    return [Path(folder, f"{name}.csv{'.gz' * compressed}") for name in ("scores", "curves")]

@@ -13,7 +13,7 @@ from polyplab.data.io import read_image, read_mask
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 from polyplab.metrics.contrast import boundary_contrast
-from polyplab.metrics.statistics import ENDS, resampled_sums, side
+from polyplab.metrics.statistics import ENDS, resampled_sums, significant_sign
 from polyplab.results.scale import FRAME, METHOD, estimate_text, size_class, with_polyps
 from polyplab.results.summary import checked
 from polyplab.results.table import Table
@@ -113,8 +113,8 @@ def difficulty(traits: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
             low, high = np.quantile(known, ENDS) if videos > 1 and len(known) else (np.nan,) * 2
             about = {"kind": kind, "method": method, "metric": metric, "trait": trait}
             # A fit has no swapping test, so it gets the least p that so many videos could give.
-            real = bool(side(low, high, p=2.0 ** (1 - videos)))
-            estimate = {"effect": effects[i], "low": low, "high": high, "real": real}
+            significant = bool(significant_sign(low, high, p=2.0 ** (1 - videos)))
+            estimate = {"effect": effects[i], "low": low, "high": high, "significant": significant}
             rows.append(about | {"n": len(having)} | estimate)
     return pd.DataFrame(rows)
 
@@ -123,7 +123,7 @@ def difficulty_table(effects: pd.DataFrame) -> Table:
     """The result of `difficulty`, with a column per trait."""
     text = [estimate_text(a, b, c, "+") for a, b, c in effects[["effect", "low", "high"]].values]
     verdict = np.where(effects["low"] > 0, "higher", "lower")
-    marks = np.where(effects["real"], verdict, "cannot tell")
+    marks = np.where(effects["significant"], verdict, "cannot tell")
     rows = effects.assign(text=[f"{a}: {b}" for a, b in zip(text, marks, strict=True)])
     cells = pd.DataFrame(
         {t: p.set_index(METHOD)["text"] for t, p in rows.groupby("trait", sort=False)}

@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from polyplab.csv_files import as_csv, read_csv
 from polyplab.errors import PolyplabError
 from polyplab.metrics.histogram import Scale, histogram
 from polyplab.metrics.overlap import at_half
+from polyplab.results import store
 from polyplab.results.shipped import REFERENCE
-from polyplab.results.store import reading, save_packed
 from polyplab.results.table import Table
 from polyplab.results.uncertainty import compare, intervals
 
@@ -82,7 +81,7 @@ class Robustness:
         tidy = self._tidy(frames, [BASELINE, *self.remedies])
         gains = pd.concat([compare(tidy, name, BASELINE, "dice") for name in self.remedies])
         names = {"a": "remedy", "dataset": "corruption", "mean_b": "baseline", "difference": "gain"}
-        gains = gains.rename(columns=names)[[*names.values(), "low", "high", "p", "real"]]
+        gains = gains.rename(columns=names)[[*names.values(), "low", "high", "p", "significant"]]
         clean = gains.loc[gains["corruption"] == CLEAN, "baseline"].iloc[0]
         return gains.assign(lost=clean - gains["baseline"]).reset_index(drop=True)
 
@@ -90,7 +89,7 @@ class Robustness:
         """`gains`, with a column per corruption."""
         gains = self.gains
         shown = (gains["gain"].round(3) + 0.0).map("{:+.3f}".format)  # no -0.000
-        cells = gains.assign(text=shown.where(gains["real"], "(" + shown + ")"))
+        cells = gains.assign(text=shown.where(gains["significant"], "(" + shown + ")"))
         cells = cells.pivot_table("text", "remedy", "corruption", aggfunc="first", sort=False)
         start = gains.groupby("corruption", sort=False)["baseline"].first().map("{:.3f}".format)
         cells = pd.concat([start.to_frame(BASELINE).T, cells]).rename_axis(
@@ -107,11 +106,10 @@ class Robustness:
 
     def save(self, folder: Path) -> None:
         """Dice is kept to three decimals."""
-        save_packed(folder / RECORD, self.record, folder / SCORES, as_csv(self.scores, 3))
+        store.save(folder / RECORD, folder / SCORES, self.scores, self.record, decimals=3)
 
     @classmethod
     def load(cls, folder: str | Path = SHIPPED) -> Self:
         """Saved scores; by default, the reference ones."""
-        table = Path(folder, SCORES)
-        with reading(Path(folder, RECORD), "robustness record", table) as record:
-            return cls(read_csv(table, LABELS, ["severity", BASELINE]), record)
+        files = Path(folder, RECORD), Path(folder, SCORES)
+        return cls(*store.load(*files, LABELS, ["severity", BASELINE]))

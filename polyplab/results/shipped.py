@@ -12,6 +12,7 @@ from polyplab.results.sweep import Sweep
 PUBLISHED = Path(__file__).with_name("published")
 REFERENCE = Path(__file__).with_name("reference")
 SWEEPS = REFERENCE / "experiments"
+LONGEST_FIRST = ("paper", "long", "quick")
 
 
 def published(table: str) -> pd.DataFrame:
@@ -28,8 +29,8 @@ def citation(table: str) -> str:
 def reference(*names: str) -> Evaluation:
     """The evaluations that this project measured on real data: those named, or all of them."""
     saved = reference_names()
-    for name in set(names) - set(saved):
-        raise PolyplabError(f"no reference scores {name!r}; choose from {', '.join(saved)}")
+    if unknown := [name for name in names if name not in saved]:
+        raise PolyplabError(f"no reference scores {unknown[0]!r}; choose from {', '.join(saved)}")
     return Evaluation.concat(
         Evaluation.load(REFERENCE / name).relabel(kind="reference").with_metadata(name=name)
         for name in names or saved
@@ -42,10 +43,23 @@ def reference_names(*patterns: str) -> list[str]:
     return list(dict.fromkeys(n for each in patterns or ["*"] for n in fnmatch.filter(saved, each)))
 
 
+def longest_runs(*networks: str, split: str = "pranet") -> list[str]:
+    """The name of each network's reference run under its longest profile, if it has one."""
+    suffix = "" if split == "pranet" else f"-{split}"
+    shipped = (
+        reference_names(*(f"{network}-{profile}{suffix}" for profile in LONGEST_FIRST))
+        for network in networks
+    )
+    return [names[0] for names in shipped if names]
+
+
+def reference_sweep_names() -> list[str]:
+    return sorted(index.stem for index in SWEEPS.glob("*.json"))
+
+
 def reference_sweep(name: str) -> Sweep:
     """The runs of an experiment, such as "efanet-modules", as this project measured them."""
-    saved = sorted(index.stem for index in SWEEPS.glob("*.json"))
-    if name not in saved:
+    if name not in (saved := reference_sweep_names()):
         raise PolyplabError(f"no reference experiment {name!r}; choose from {', '.join(saved)}")
     return Sweep.load(SWEEPS, name)
 

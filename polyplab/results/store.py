@@ -1,41 +1,64 @@
-"""Scores as a compressed CSV file, beside a JSON record that vouches for it."""
+"""The one store: a frame of scores as a CSV file, beside a JSON record that describes it.
+
+Evaluations, experiments and the robustness scores are all saved this way.
+"""
 
 import gzip
 import hashlib
-import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from polyplab.csv_files import as_csv, read_csv
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
 
 FORMAT = 1
 
 
-def save_packed(index: Path, record: dict[str, Any], table: Path, csv: str) -> None:
-    """The same content gives the same bytes. The record is written last, and marks a whole save."""
-    buffer = io.BytesIO()
-    with gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as file:
-        file.write(csv.encode(errors="backslashreplace"))
-    seal = {"format": FORMAT, "sha256": hashlib.sha256(buffer.getvalue()).hexdigest()}
-    text = json.dumps(seal | record, indent=1) + "\n"
-    write_bytes(table, buffer.getvalue())
-    write_text(index, text)
+def write_table(frame: pd.DataFrame, path: Path, decimals: int) -> None:
+    """Write a `.csv` or `.csv.gz` file. The same frame always gives the same bytes."""
+    content = as_csv(frame, decimals).encode(errors="backslashreplace")
+    write_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
-@contextmanager
-def reading(index: Path, what: str, table: Path | None = None) -> Iterator[dict[str, Any]]:
-    """Yield a record, checked against its `table`. A key that it lacks is a clear error too."""
+def save(
+    index: Path, table: Path, scores: pd.DataFrame, record: dict[str, Any], decimals: int = 6
+) -> None:
+    """Write `scores` to `table` and then `record` to `index`, where NaN becomes null."""
+    write_table(scores, table, decimals)
+    text = json.dumps({"format": FORMAT} | _check_value(table, scores) | record, default=str)
+    valid = json.loads(text, parse_constant=lambda _: None)
+    write_text(index, json.dumps(valid, indent=1) + "\n")
+
+
+def load(
+    index: Path, table: Path, labels: list[str], numbers: list[str], keys: Sequence[str] = ()
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The scores and the record. The columns `labels` and `numbers`, and `keys`, must be there."""
     try:
         record = {**json.loads(index.read_bytes())}
-        if (found := record.pop("format", FORMAT)) != FORMAT:
-            raise ValueError(f"its format is {found}, not {FORMAT}")
-        digest = record.pop("sha256", None)  # early robustness records have none
-        if table and digest and hashlib.sha256(table.read_bytes()).hexdigest() != digest:
-            raise ValueError(f"{table.name} is not the file that was saved with it")
-        yield record
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise PolyplabError(f"{index}: not a readable {what}: {error}") from None
+    except (OSError, ValueError, TypeError) as error:
+        raise PolyplabError(f"{index}: not a readable record of scores: {error}") from None
+    if (found := record.pop("format", FORMAT)) != FORMAT:
+        raise PolyplabError(f"{index}: its format is {found}, not {FORMAT}; upgrade polyplab")
+    if missing := [key for key in keys if key not in record]:
+        raise PolyplabError(f"{index}: the record lacks {', '.join(missing)}")
+    scores = read_csv(table, labels, numbers)
+    for key, value in _check_value(table, scores).items():
+        if record.pop(key, None) != value:
+            raise PolyplabError(f"{table} is not the file that was saved with {index.name}")
+    return scores, record
+
+
+def _check_value(table: Path, scores: pd.DataFrame) -> dict[str, Any]:
+    """What ties a table to its record.
+
+    A plain file is checked by its number of rows, because git and editors change its line ends.
+    """
+    if table.suffix == ".gz":
+        return {"sha256": hashlib.sha256(table.read_bytes()).hexdigest()}
+    return {"rows": len(scores)}

@@ -1,12 +1,13 @@
 """From a row per image to a row per method, kind and data set."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 
 import pandas as pd
 
 from polyplab.data.benchmarks import TEST_SETS
 from polyplab.errors import PolyplabError
-from polyplab.results.evaluation import KEYS, KINDS, LABELS
+from polyplab.results.evaluation import KEYS, KINDS, LABELS, MARKS, unmarked
 
 MEANS = [
     *("mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae"),
@@ -29,21 +30,67 @@ def checked(scores: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
         raise PolyplabError(f"the scores have no column {', '.join(missing)}")
     if gaps := [name for name in needed if scores[name].isna().any()]:
         raise PolyplabError(f"the scores have missing values in {', '.join(gaps)}")
-    for row in scores[scores.duplicated([*KEYS, "image"])].itertuples():
-        raise PolyplabError(f"{row.method} has two rows for {row.image} of {row.dataset}")
+    if (repeated := scores.duplicated([*KEYS, "image"])).any():
+        method, dataset, image = scores.loc[repeated, ["method", "dataset", "image"]].iloc[0]
+        raise PolyplabError(f"{method} has two rows for {image} of {dataset}")
     return scores
 
 
+def shown_names(methods: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
+    """What each method is called, given `names` by method or by a pattern such as "unet-*".
+
+    The renamed methods come last, in the order of `names`. Their marks stay on the new name.
+    """
+    shown = {method: method for method in methods}
+    renamed: dict[str, str] = {}
+    for old, new in names.items():
+        exact = [method for method in shown if old in (method, unmarked(method))]
+        matches = exact or [method for method in shown if fnmatchcase(unmarked(method), old)]
+        if not matches:
+            raise PolyplabError(f"no method is named like {old!r}; there are {', '.join(shown)}")
+        renamed |= {method: new for method in matches if exact or method not in renamed}
+    for method, new in renamed.items():
+        runs = [other for other in renamed if renamed[other] == new]
+        del shown[method]
+        shown[method] = unmarked(new) + "".join(m for m in MARKS if any(m in run for run in runs))
+    return shown
+
+
+def combine_runs(scores: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """Rename methods as `shown_names` does. Those that get one name become one method.
+
+    Such runs are seeds, and each image gets its mean over them; or folds, which share no image.
+    """
+    shown = shown_names(checked(scores, [])["method"].unique(), names)
+    place = {method: place for place, method in enumerate(shown)}
+    scores = scores.sort_values("method", key=lambda method: method.map(place), kind="stable")
+    images = scores.assign(method=scores["method"].map(shown)).groupby(LABELS, sort=False)
+    uneven = images.size().groupby(KEYS, sort=False).nunique() > 1
+    if uneven.any():
+        method, _, dataset = uneven.index[uneven][0]
+        raise PolyplabError(
+            f"the runs of {method} were scored on different frames of {dataset}; "
+            "seeds must share all of their frames, and folds none"
+        )
+    combined = images.mean(numeric_only=True).reset_index()
+    frames = combined.groupby(KEYS)["image"].transform("size")
+    return combined.assign(expected=combined["expected"].clip(lower=frames).astype(int))
+
+
 def summarise(scores: pd.DataFrame) -> pd.DataFrame:
-    """Means over images, and detection counts. `n` images of `expected` were scored."""
+    """Means over images, and detection counts.
+
+    `n` images of `expected` were scored, and the method had trained on `leaked` of them.
+    """
     scores = checked(scores, [*MEANS, "resized", "area", "polyps", "found", "false_alarms"])
     empty = scores["area"] == 0
     scores = scores.assign(
         missed=scores["polyps"] - scores["found"],
         polyp_free=empty,
+        leaked=scores.get("leaked", 0) > 0,
         alarms_if_empty=scores["false_alarms"].where(empty),
     )
-    totals = ["resized", "polyps", "found", "missed", "polyp_free"]
+    totals = ["leaked", "resized", "polyps", "found", "missed", "polyp_free"]
     return _aggregate(
         scores,
         **{name: (name, "mean") for name in MEANS},

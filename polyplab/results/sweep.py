@@ -7,11 +7,10 @@ from typing import Any, Self
 
 import pandas as pd
 
-from polyplab.csv_files import as_csv, read_csv
 from polyplab.errors import PolyplabError
+from polyplab.results import store
 from polyplab.results.evaluation import check_kind
-from polyplab.results.store import reading, save_packed
-from polyplab.results.summary import in_usual_order
+from polyplab.results.summary import checked, in_usual_order
 
 LABELS = ["dataset", "image", "video", "row"]
 METRICS = [
@@ -24,7 +23,7 @@ RECORDED = ("kind", "control", "planned", "runs")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
-    """`scores` is the usual tidy frame plus `row` and `seed`; each run is one `method` in it.
+    """`scores` is the usual scores frame plus `row` and `seed`; each run is one `method` in it.
 
     `runs` has a record for each: its `row`, `seed`, `recipe`, `commit`, `hardware`, `seconds`,
     `million_parameters` and `gmacs`. `planned` counts the runs of the whole experiment.
@@ -41,6 +40,8 @@ class Sweep:
         check_kind(self.kind, f"{self.name}: ")
         if self.kind != "synthetic" and "synthetic" in set(self.scores.get("kind", ())):
             raise PolyplabError(f"synthetic scores cannot be relabelled as {self.kind}")
+        if "leaked" in self.scores and self.scores["leaked"].any():
+            raise PolyplabError(f"{self.name}: its runs are tested on frames that they trained on")
         place = {row: i for i, row in enumerate(self.rows)}
         scores = self.scores.assign(
             method=self.scores["row"] + ", seed " + self.scores["seed"].astype(str),
@@ -60,26 +61,40 @@ class Sweep:
 
     def only(self, rows: Sequence[str]) -> Self:
         """These rows, in this order."""
-        for row in set(rows) - set(self.rows):
-            raise PolyplabError(f"{self.name} has no row {row!r}; it has {', '.join(self.rows)}")
+        if unknown := [row for row in rows if row not in self.rows]:
+            known = ", ".join(self.rows)
+            raise PolyplabError(f"{self.name} has no row {unknown[0]!r}; it has {known}")
         runs = [run for row in rows for run in self.runs if run["row"] == row]
         scores = self.scores[self.scores["row"].isin(rows)]
         return replace(self, scores=scores, runs=runs, planned=len(runs))
+
+    def with_runs(self, other: Self) -> Self:
+        """This sweep with the runs of `other`, which replace any of the same row and seed."""
+        if (other.name, other.kind) != (self.name, self.kind):
+            raise PolyplabError(f"the runs of {other} cannot be added to {self}")
+        runs = {(run["row"], run["seed"]): run for run in self.runs + other.runs}
+        kept = self.scores[~self.scores["method"].isin(other.scores["method"])]
+        scores = pd.concat([part[LABELS + NUMBERS] for part in (kept, other.scores)])
+        planned = max(other.planned, len(runs))
+        return replace(other, scores=scores, runs=list(runs.values()), planned=planned)
+
+    def over_seeds(self, metric: str = "mdice") -> pd.DataFrame:
+        """A scores frame in which each row is one method, with every image's mean over seeds."""
+        scores = checked(self.scores, [metric]).assign(method=self.scores["row"])
+        images = scores.groupby(["method", "kind", "dataset", "image", "video"], sort=False)
+        return images.agg({"expected": "max", metric: "mean"}).reset_index()
 
     def save(self, folder: str | Path) -> None:
         """Write `<name>.csv.gz` and `<name>.json`. The same scores give the same bytes."""
         # With the runs of one image adjacent, its names and its area compress to almost nothing.
         frame = self.scores.sort_values(["dataset", "image"], kind="stable")[LABELS + NUMBERS]
         record = {key: getattr(self, key) for key in RECORDED}
-        index, table = _files(folder, self.name)
-        save_packed(index, record, table, as_csv(frame, decimals=4))
+        store.save(*_files(folder, self.name), frame, record, decimals=4)
 
     @classmethod
     def load(cls, folder: str | Path, name: str) -> Self:
-        index, table = _files(folder, name)
-        with reading(index, "experiment", table) as record:
-            fields = {key: record[key] for key in RECORDED}
-        return cls(name, scores=read_csv(table, LABELS, NUMBERS), **fields)
+        scores, record = store.load(*_files(folder, name), LABELS, NUMBERS, RECORDED)
+        return cls(name, scores=scores, **{key: record[key] for key in RECORDED})
 
 
 def _files(folder: str | Path, name: str) -> tuple[Path, Path]:

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.metrics.statistics import bootstrap_interval, side, sign_flip_p
-from polyplab.results.evaluation import KEYS
+from polyplab.metrics.statistics import bootstrap_interval, holm, sign_flip_p, significant_sign
+from polyplab.results.evaluation import KEYS, unmarked
 from polyplab.results.summary import checked, in_usual_order
 
 Method = str | tuple[str, str]  # a name, or (name, kind) where the name alone is ambiguous
@@ -22,8 +22,8 @@ def intervals(scores: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
 def paired(scores: pd.DataFrame, a: Method, b: Method, metric: str) -> pd.DataFrame:
     """A row per image that both have, with `a`'s and `b`'s score, and a - b as the metric."""
     scores = in_usual_order(checked(scores, [metric]), ["dataset"])
-    ours = _of(scores, a).rename(columns={metric: "a"})
-    theirs = _of(scores, b)[["dataset", "image", metric]].rename(columns={metric: "b"})
+    ours = _rows_of(scores, a).rename(columns={metric: "a"})
+    theirs = _rows_of(scores, b)[["dataset", "image", metric]].rename(columns={metric: "b"})
     pairs = ours.merge(theirs, on=["dataset", "image"])
     if pairs.empty:
         raise PolyplabError(f"{a} and {b} were scored on no common image")
@@ -33,29 +33,36 @@ def paired(scores: pd.DataFrame, a: Method, b: Method, metric: str) -> pd.DataFr
 def compare(scores: pd.DataFrame, a: Method, b: Method, metric: str = "mdice") -> pd.DataFrame:
     """The `difference` a - b on the images that both have, with a row per data set.
 
-    `real` says that the interval excludes 0 and that `p` is below 0.05.
+    `significant` says that the interval excludes 0 and that `p` is below 0.05.
     """
     rows = []
     for dataset, pairs in paired(scores, a, b, metric).groupby("dataset", sort=False):
         row = _estimate(pairs.sort_values("image"), metric)
         p = sign_flip_p(pairs[metric].to_numpy(), pairs["video"].to_numpy())
-        real = bool(side(row["low"], row["high"], p))
+        test = {"p": p, "significant": bool(significant_sign(row["low"], row["high"], p))}
         means = {"mean_a": pairs["a"].mean(), "mean_b": pairs["b"].mean()}
-        rows.append({"a": a, "b": b, "dataset": dataset, **means, **row, "p": p, "real": real})
+        rows.append({"a": a, "b": b, "dataset": dataset, **means, **row, **test})
     return pd.DataFrame(rows).rename(columns={"mean": "difference"})
 
 
-def compare_with(scores: pd.DataFrame, a: str, metric: str = "mdice") -> pd.DataFrame:
-    """`compare` one method with each other one, which may leave no rows."""
-    others = scores[["method", "kind"]].drop_duplicates().query("method != @a")
+def compare_with(scores: pd.DataFrame, a: Method, metric: str = "mdice") -> pd.DataFrame:
+    """`compare` one method with every other that shares images with it, which may be none.
+
+    `p_holm` is corrected for the number of rows, and decides what is `significant`.
+    """
+    ours = _rows_of(checked(scores, [metric]), a)
+    name, kind = ours[["method", "kind"]].iloc[0]
+    others = scores.merge(ours[["dataset", "image"]])[["method", "kind"]].drop_duplicates()
     parts = [
-        compare(scores, a, (b, kind), metric).assign(b=b, kind=kind)
-        for b, kind in others.to_numpy()
+        compare(scores, (name, kind), other, metric).assign(a=name, b=other[0], kind=other[1])
+        for other in others.itertuples(index=False, name=None)
+        if other != (name, kind)
     ]
     columns = ["a", "b", "kind", "dataset", "metric", "n", "videos", "difference", "low", "high"]
-    return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(
-        columns=[*columns, "p", "real"]
-    )
+    frame = pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(columns=[*columns, "p"])
+    adjusted = holm(frame["p"].to_numpy())
+    signs = map(significant_sign, frame["low"], frame["high"], adjusted)
+    return frame.assign(p_holm=adjusted, significant=[sign != 0 for sign in signs])
 
 
 def _estimate(rows: pd.DataFrame, metric: str) -> dict:
@@ -71,9 +78,11 @@ def _estimate(rows: pd.DataFrame, metric: str) -> dict:
     }
 
 
-def _of(scores: pd.DataFrame, method: Method) -> pd.DataFrame:
+def _rows_of(scores: pd.DataFrame, method: Method) -> pd.DataFrame:
     name, kind = (method, None) if isinstance(method, str) else method
-    rows = scores[(scores["method"] == name) & (kind is None or scores["kind"] == kind)]
+    named = [each for each in scores["method"].unique() if name in (each, unmarked(each))]
+    rows = scores[scores["method"].isin([name] if name in named else named[:1])]
+    rows = rows if kind is None else rows[rows["kind"] == kind]
     if rows.empty:
         known = ", ".join(scores["method"].unique())
         raise PolyplabError(f"no scores of {method!r}; the methods are {known}")

@@ -121,7 +121,7 @@ def differences(comparison: pd.DataFrame) -> Figure:
     for ax, (dataset, group) in zip(axes, datasets, strict=True):
         ax.axvline(0, color="black", linewidth=0.8)
         for row in group.to_dict("records"):
-            y, fill = rivals.index(row["b"]), PALETTE[0] if row["real"] else "white"
+            y, fill = rivals.index(row["b"]), PALETTE[0] if row["significant"] else "white"
             ax.plot([row["low"], row["high"]], [y, y], color=PALETTE[0])
             ax.plot(row["difference"], y, "o", color=PALETTE[0], markerfacecolor=fill)
         ax.set_title(plain(str(dataset)))

@@ -72,7 +72,7 @@ def remedy_gains(result: Robustness) -> Figure:
         if kind != CLEAN:
             ax.axvline(rows["lost"].iloc[0], color=PALETTE[1], linestyle="--")
         ax.hlines(y, rows["low"], rows["high"], color=PALETTE[0])
-        fills = np.where(rows["real"], PALETTE[0], "white")
+        fills = np.where(rows["significant"], PALETTE[0], "white")
         ax.scatter(rows["gain"], y, 28, fills, edgecolors=PALETTE[0], zorder=3)
         ax.set_title(plain(str(kind)))
         ax.locator_params(axis="x", nbins=4)

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polyplab.data.splits import evenly
-from polyplab.results.claims import published_rows
+from polyplab.results.ablations import effects, published_rows, run_means
 from polyplab.results.sweep import Sweep
-from polyplab.results.sweep_effects import effects, over_seeds, run_means
 from polyplab.results.tables import HEADINGS
 from polyplab.viz.charts import KIND_STYLE
 from polyplab.viz.style import colours, new_figure, plain
@@ -67,7 +66,7 @@ def video_by_video(sweep: Sweep, metric: str = "mdice", most: int = 40) -> Figur
 
     Of more than `most` videos, that many are shown, evenly spaced from the hardest to the easiest.
     """
-    frames = over_seeds(sweep, metric).pivot_table(metric, ["dataset", "video", "image"], "method")
+    frames = sweep.over_seeds(metric).pivot_table(metric, ["dataset", "video", "image"], "method")
     videos = frames.dropna().groupby("video").mean().sort_values(sweep.control)
     videos = videos.iloc[evenly(range(len(videos)), most)]
     figure, ((ax,),) = new_figure(panel=(7.5, 3.4), synthetic=sweep.kind == "synthetic")

@@ -145,11 +145,11 @@ def test_gains_are_paired_by_frame_and_tested_by_video():
     gains = known().gains.set_index(["remedy", "corruption"])
     noise = gains.loc["half", "noise"]
     assert noise[["gain", "low", "high"]].tolist() == pytest.approx([0.075] * 3)
-    assert noise["lost"] == pytest.approx(0.15) and noise["real"]
+    assert noise["lost"] == pytest.approx(0.15) and noise["significant"]
     assert gains.loc[("half", "all corruptions"), "gain"] == pytest.approx(0.05)
-    assert not gains.loc[("half", "blur"), "real"]
-    assert not gains.loc["luck", "real"].any()
-    assert not known(videos=3).gains["real"].any()
+    assert not gains.loc[("half", "blur"), "significant"]
+    assert not gains.loc["luck", "significant"].any()
+    assert not known(videos=3).gains["significant"].any()
 
 
 def test_each_curve_starts_at_the_clean_score_and_the_table_marks_chance():

@@ -150,7 +150,7 @@ def test_out_holds_scores_tables_and_plots(pair, tmp_path, cli):
     out = tmp_path / "out"
     printed = cli(*pair, "--out", out, "--plots", "--format", "latex", "--name", "Mine")
     assert (out / "tables.tex").read_text() == printed
-    assert "| truth | yours | Mine | 3 |" in (out / "tables.md").read_text()
+    assert "| truth | Mine | 3 |" in (out / "tables.md").read_text()
     assert dice_of(Evaluation.load(out)) == {("Mine", "truth"): (3, 0.8)}
     assert {path.name for path in out.glob("*.png")} == {"precision_recall.png", "f_measure.png"}
 

@@ -51,11 +51,8 @@ def test_subsets_and_absent_sets_show_and_are_never_best():
     boosted = SCORES.assign(mdice=SCORES["mdice"].mask(SCORES["method"] == PRANET, 0.99))
     table = paper_table("eunet-4", boosted)
     row = "reference", PRANET
-    assert list(table.cells.xs("n", axis=1, level=1).loc[row]) == [
-        "359 of 380",
-        "not measured",
-        "60",
-    ]
+    assert list(table.cells.xs("mDice", axis=1, level=1).loc[row]) == ["(0.990)", "-", "0.990"]
+    assert "359 of 380" in table.text() and "-: not measured" in table.text()
     assert list(table.best.xs("mDice", axis=1, level=1).loc[row]) == [False, False, True]
     assert table.latex().count(r"\textbf{0.990}") == table.markdown().count("**0.990**") == 1
 
@@ -80,7 +77,9 @@ def test_lower_is_better_for_errors():
 
 def test_users_text_stays_text():
     name = r"<i>a_b|$c$ 5% & \x{}"
-    table = summary_table(SCORES.head(3).assign(method=name, dataset=f"[{name}"), caption=name)
+    table = summary_table(
+        SCORES.head(3).assign(expected=3, method=name, dataset=f"[{name}"), caption=name
+    )
     assert table.text().count(name) == 3
     assert table.html().count("&lt;i&gt;a_b|$c$ 5% &amp;") == 3 and "<i>" not in table.html()
     assert table.markdown().count(r"\<i\>a\_b\|\$c\$ 5% \& \\x{}") == 3
@@ -103,7 +102,7 @@ def test_a_frame_that_would_give_a_wrong_table_is_refused(scores, message):
 
 
 def test_pooled_dice_weighs_images_by_their_size():
-    scores = SCORES.head(2).assign(tp=[90, 0], fp=0, fn=[0, 10], dice=[1.0, 0.0])
+    scores = SCORES.head(2).assign(expected=2, tp=[90, 0], fp=0, fn=[0, 10], dice=[1.0, 0.0])
     row = dice_definitions(scores).iloc[0]
     assert (row["dice"], row["pooled_dice"]) == pytest.approx((0.5, 180 / 190))
     assert dice_table(scores).cells["pooled at 0.5", "raw"].item() == "0.947"

@@ -43,11 +43,11 @@ def test_any_text_survives_a_csv_file(tmp_path_factory, names):
     ("file", "damage", "message"),
     [
         ("evaluation.json", lambda text: text.replace('"format": 1', '"format": 2'), "format is 2"),
-        ("evaluation.json", lambda text: text[:20], "not a readable evaluation"),
+        ("evaluation.json", lambda text: text[:20], "not a readable record"),
         ("scores.csv", lambda text: text.replace(",", ";"), "scores.csv: "),
         ("scores.csv", lambda text: text.replace(",0.7,", ",,", 1), "row 2 has '' for dice"),
         ("scores.csv", lambda text: text.replace("yours", "mine"), "not 'mine'"),
-        ("scores.csv", lambda text: "\n".join(text.splitlines()[:-1]), "lost"),
+        ("scores.csv", lambda text: "\n".join(text.splitlines()[:-1]), "not the file that"),
         ("curves.csv", lambda text: "", "cannot be read"),
     ],
 )

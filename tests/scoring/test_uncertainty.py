@@ -37,18 +37,18 @@ def test_one_video_has_no_interval():
     assert intervals(frame(VALUES, per_video=60))[["low", "high"]].isna().all(axis=None)
 
 
-@pytest.mark.parametrize(("per_video", "p", "real"), [(1, 0, True), (20, 0.25, False)])
-def test_a_steady_gain_is_real_only_with_enough_videos(per_video, p, real):
+@pytest.mark.parametrize(("per_video", "p", "significant"), [(1, 0, True), (20, 0.25, False)])
+def test_a_steady_gain_is_significant_only_with_enough_videos(per_video, p, significant):
     scores = pd.concat([frame(VALUES + 0.01, "a", per_video), frame(VALUES, "b", per_video)[::-1]])
     row = compare(scores, "a", "b").iloc[0]
     assert list(row[["difference", "low", "high"]]) == pytest.approx([0.01] * 3)
-    assert row["p"] == pytest.approx(p, abs=0.015) and row["real"] == real
+    assert row["p"] == pytest.approx(p, abs=0.015) and row["significant"] == significant
 
 
-def test_noise_is_not_real_and_only_common_images_are_paired():
+def test_noise_is_not_significant_and_only_common_images_are_paired():
     scores = pd.concat([frame(VALUES), frame(VALUES[::-1], "b").iloc[5:-5]])
     row = compare(scores, "a", "b").iloc[0]
-    assert (row["n"], row["expected"], row["real"]) == (50, 60, False)
+    assert (row["n"], row["expected"], row["significant"]) == (50, 60, False)
     assert row["low"] < row["difference"] == pytest.approx(0) and row["high"] > 0
 
 
@@ -61,9 +61,9 @@ def test_an_unknown_or_ambiguous_method_is_refused():
         compare(scores, "b", "a")
 
 
-@pytest.mark.parametrize(("videos", "real"), [(5, False), (6, True)])
-def test_a_traits_effect_needs_as_many_videos_as_any_real_difference(videos, real):
+@pytest.mark.parametrize(("videos", "significant"), [(5, False), (6, True)])
+def test_a_traits_effect_needs_as_many_videos_as_any_significant_difference(videos, significant):
     small = np.arange(60) < 3 * videos
     scores = frame(VALUES - 0.5 * small, per_video=3).assign(small=small, large=False)
     effect = failures.difficulty(scores.assign(**{"faint boundary": False})).iloc[0]
-    assert effect["high"] < 0 and effect["real"] == real
+    assert effect["high"] < 0 and effect["significant"] == significant

@@ -20,9 +20,8 @@ from polyplab.data import cache
 from polyplab.data.pairs import Sample
 from polyplab.models.baselines import BASELINES
 from polyplab.results import Sweep
-from polyplab.results.claims import ABLATIONS, FAILS, HOLDS, UNKNOWN, published_rows, verdict
+from polyplab.results.ablations import ABLATIONS, FAILS, HOLDS, UNKNOWN, published_rows, verdict
 from polyplab.results.sweep import METRICS
-from polyplab.results.sweep_effects import over_seeds
 from polyplab.training.experiments import EXPERIMENTS, Experiment, Row
 from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import flatten
@@ -236,7 +235,7 @@ def test_each_verdict_is_reached_and_shown_beside_the_published_gain():
         results.verdicts(made_up(gains))
 
 
-def test_a_gain_that_compare_does_not_call_real_never_holds():
+def test_a_gain_that_compare_does_not_call_significant_never_holds():
     """All of it lies in four videos of twenty: the interval excludes 0, but p is 2 / 2**4."""
     sweep = made_up({"EFA-Net": 0, "without SCM": 0}, "efanet-modules")
     lucky = (sweep.scores["row"] == "EFA-Net") & (sweep.scores["video"].astype(int) < 4)
@@ -244,7 +243,7 @@ def test_a_gain_that_compare_does_not_call_real_never_holds():
     (claim,) = results.verdicts(sweep).itertuples()
     assert claim.low > 0 and claim.p == pytest.approx(0.125, abs=0.01)
     assert claim.verdict == UNKNOWN
-    assert not results.compare(over_seeds(sweep), "EFA-Net", "without SCM")["real"].item()
+    assert not results.compare(sweep.over_seeds(), "EFA-Net", "without SCM")["significant"].item()
 
 
 def test_the_shipped_verdicts_are_those_that_the_readme_counts():

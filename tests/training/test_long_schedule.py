@@ -57,7 +57,7 @@ def test_frozen_layers_keep_their_weights_and_norms_do_not_decay(split):
 
 
 def test_the_gradients_norm_is_clipped(split):
-    plain = "name=sgd momentum=0 weight_decay=0 rate=1 warmup=0 clip_norm=0.01".split()
+    plain = ["name=sgd", "momentum=0", "weight_decay=0", "rate=1", "warmup=0", "clip_norm=0.01"]
     trainer = Trainer(SHORT.override([f"optimiser.{change}" for change in plain]), split, CPU)
     before = [p.detach().clone() for p in trainer.model.parameters()]
     next(trainer.steps())
