@@ -19,7 +19,7 @@ dependencies:
   - py-opencv>=4.10
   - pandas>=2.2
   - papermill>=2.6
-  - pillow>=11
+  - pillow>=11.3
   - pooch>=1.8
   - pydantic>=2.8
   - pyyaml>=6

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
-from polyplab.data.io import read_image, read_mask, resize_frame
+from polyplab.data.io import Masks, resize_frame
 from polyplab.data.pairs import Sample
-from polyplab.errors import PolyplabError
 from polyplab.hardware import send
+from polyplab.progress import progress_bar
 from polyplab.threads import in_threads
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
@@ -34,7 +33,10 @@ def fingerprint(*parts: Sequence[Sample]) -> str:
 
 
 def _digest(path: Path) -> bytes:
-    """Remembered until the file changes. A new file is not: its next edit may get the same time."""
+    """A file's SHA-256, remembered until its size or time changes.
+
+    That of a file written just now is not remembered, since another edit could get the same time.
+    """
     stat = path.stat()
     settled = time.time() - max(stat.st_mtime, stat.st_ctime) > SETTLED
     stamp = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
@@ -46,19 +48,17 @@ def _read_digest(path: str, stamp: tuple[int, ...]) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
-def decode(sample: Sample, height: int, width: int) -> np.ndarray:
-    """RGB and mask together, uint8 (H, W, 4), so that no transform can part them."""
-    image, mask = read_image(sample.image), read_mask(sample.mask)
-    if image.shape[:2] != mask.shape:
-        raise PolyplabError(
-            f"{sample.mask}: the mask is {mask.shape[1]}x{mask.shape[0]} "
-            f"but its frame is {image.shape[1]}x{image.shape[0]}"
-        )
+def decode(sample: Sample, height: int, width: int, masks: Masks | None = None) -> np.ndarray:
+    """RGB and mask together, uint8 (H, W, 4), so that no transform can part them.
+
+    `masks` reads the sample's whole data set. Without it, the mask is judged on its own.
+    """
+    image, mask = (masks or Masks.of([sample])).read_pair(sample.mask)
     return resize_frame(np.dstack([image, mask.astype(np.uint8) * 255]), height, width)
 
 
 class Cache:
-    """On the device when it fits; else in a nameless file under `scratch`, read batch by batch."""
+    """Decoded samples: on the device if they fit, else in a temporary file under `scratch`."""
 
     def __init__(
         self,
@@ -66,6 +66,7 @@ class Cache:
         size: tuple[int, int],
         device: torch.device,
         scratch: Path | None = None,
+        masks: Masks | None = None,
     ) -> None:
         self.shape, self.device = (len(samples), *size, 4), device
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else RAM_BYTES
@@ -74,8 +75,9 @@ class Cache:
             self.pixels = torch.empty(self.shape, dtype=torch.uint8, device=device)
         else:
             self.file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115 (lives as long as self)
-        work = in_threads(lambda sample: decode(sample, *size), samples)
-        for index, pixels in enumerate(tqdm(work, "decoding", len(samples), leave=False, delay=1)):
+        masks = masks or Masks.of(samples)
+        work = in_threads(lambda sample: decode(sample, *size, masks), samples)
+        for index, pixels in enumerate(progress_bar(work, "decoding", len(samples))):
             if self.pixels is None:
                 self.file.write(pixels.data)
                 self.file.flush()

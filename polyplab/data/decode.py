@@ -1,13 +1,12 @@
 """From a file to its pixels as a viewer would show them, at the file's own bit depth."""
 
 import logging
-import struct
 import warnings
-from io import BytesIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -17,104 +16,111 @@ if TYPE_CHECKING:
     from tifffile import TiffPage
 
 MAX_PIXELS = 64_000_000  # 4K has 8 million, 8K has 33 million
+APPLIED_ORIENTATION = "Applied orientation"  # the key of a PNG text that `write_png` adds
 _TOO_LARGE = f"the image is past the limit of {MAX_PIXELS:,} pixels"
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_JPEG_END = b"\xff\xd9"
+_PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000", "TGA")
 # EXIF orientation -> (mirror first, then this many quarter turns anticlockwise)
-_ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+_TURNS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 
 # Both would print beside the one-line error that the same file gets below.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
+class Header(NamedTuple):
+    shape: tuple[int, ...]  # (H, W) as stored
+    orientation: int = 1  # the EXIF tag, where 1 means that the stored pixels are upright
+    lossy: bool = False  # whether the format adds compression noise
+    applied: int = 1  # for our own maps and masks, the EXIF tag of the frame they were made from
+
+
 class Picture(NamedTuple):
     colour: np.ndarray  # (H, W) grey or (H, W, 3) RGB
     alpha: np.ndarray | None  # (H, W)
-    lossy: bool  # whether the format adds compression noise
+    header: Header
 
 
 def decode(path: Path) -> Picture:
-    """Decode a file by its content, whatever its extension says, and turn it upright."""
+    """Decode a file and turn it upright."""
+    with _open(path) as (header, load):
+        pixels = turn(load(), header.orientation)
+    channels = pixels.shape[2] if pixels.ndim == 3 else 0
+    alpha = np.ascontiguousarray(pixels[..., -1]) if channels in (2, 4) else None
+    if channels:
+        pixels = pixels[..., :3] if channels > 2 else pixels[..., 0]
+    return Picture(np.ascontiguousarray(pixels), alpha, header)
+
+
+def read_header(path: Path) -> Header:
+    with _open(path) as (header, _):
+        return header
+
+
+def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Apply an EXIF orientation."""
+    if orientation not in _TURNS:
+        return pixels
+    mirror, quarter_turns = _TURNS[orientation]
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, quarter_turns))
+
+
+Opened = tuple[Header, Callable[[], np.ndarray]]  # the function decodes the pixels
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Opened]:
     try:
-        data = path.read_bytes()
-        if not data:
-            raise ValueError("the file is empty")
-        pixels, orientation, lossy = (_tiff if data.startswith(_TIFF) else _common)(data)
-    except UnidentifiedImageError:
-        raise PolyplabError(f"{path}: not an image in a known format; save it as PNG") from None
+        with ExitStack() as files:
+            yield _open_array(path) if path.suffix.lower() == ".npy" else _open_image(path, files)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise PolyplabError(f"{path}: {_TOO_LARGE}") from None
     except Exception as error:  # each codec has its own exceptions for a damaged file
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise PolyplabError(f"{path}: cannot be read: {reason}") from error
-    if orientation in _ORIENTATIONS:
-        mirror, turns = _ORIENTATIONS[orientation]
-        pixels = np.rot90(pixels[:, ::-1] if mirror else pixels, turns)
-    channels = pixels.shape[2] if pixels.ndim == 3 else 0
-    alpha = np.ascontiguousarray(pixels[..., -1]) if channels in (2, 4) else None
-    if channels:
-        pixels = pixels[..., :3] if channels > 2 else pixels[..., 0]
-    return Picture(np.ascontiguousarray(pixels), alpha, lossy)
 
 
-def _check_header(width: int, height: int, frames: int) -> None:
+def _check_size(height: int, width: int, frames: int = 1) -> None:
     if width * height > MAX_PIXELS:
         raise ValueError(f"at {width}x{height}, {_TOO_LARGE}")
     if frames > 1:
         raise ValueError(f"it holds {frames} frames; save one file for each")
 
 
-def _common(data: bytes) -> tuple[np.ndarray, int, bool]:
-    """Everything but TIFF, through Pillow, which notices a cut-off file and says so quietly."""
-    with Image.open(BytesIO(data)) as image:
-        jpeg = image.format in ("JPEG", "MPO")  # an MPO's further frames are a camera's previews
-        _check_header(*image.size, 1 if jpeg else getattr(image, "n_frames", 1))
-        if jpeg and image.mode in ("L", "RGB") and data.endswith(_JPEG_END):
-            pixels = _opencv(data)  # twice as fast
-        elif image.format == "PNG" and data[24] == 16 and image.mode in ("RGB", "RGBA"):
-            image.load()
-            pixels = _opencv(data)  # Pillow keeps only the high byte of 16-bit colour
-        elif image.format == "BMP" and (indices := _bmp_indices(data, image)) is not None:
-            pixels = indices
-        else:
-            pixels = np.array(_plain(image))
-        lossy = jpeg or image.format == "AVIF" or (image.format == "WEBP" and b"VP8L" not in data)
-        return pixels, image.getexif().get(ExifTags.Base.Orientation, 1), lossy
+def _open_array(path: Path) -> Opened:
+    array = np.lib.format.open_memmap(path, "r")  # reads the header alone, and never unpickles
+    while array.ndim > 2 and 1 in array.shape:
+        array = array.squeeze(array.shape.index(1))
+    is_picture = array.ndim == 2 or array.shape[2:] == (3,)
+    if not is_picture or not array.size or array.dtype.kind not in "buif":
+        raise ValueError(f"it holds {array.dtype} {array.shape}; save numbers of shape (H, W)")
+    _check_size(array.shape[0], array.shape[1])
+    return Header(array.shape[:2]), lambda: np.array(array, array.dtype.newbyteorder("="))
 
 
-def _opencv(data: bytes) -> np.ndarray:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError("the file is damaged")
-    if pixels.ndim == 2:
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+def _open_image(path: Path, files: ExitStack) -> Opened:
+    try:
+        image = files.enter_context(Image.open(path, formats=_PILLOW_FORMATS))
+    except UnidentifiedImageError:
+        return _open_tiff(path, files)
+    jpeg = image.format in ("JPEG", "MPO")  # an MPO's further frames are a camera's previews
+    _check_size(image.height, image.width, 1 if jpeg else getattr(image, "n_frames", 1))
+    exif = Image.Image.getexif(image)  # a PNG's own `getexif` would decode all its pixels
+    orientation = exif.get(ExifTags.Base.Orientation)
+    header = Header(
+        (image.height, image.width),
+        orientation if orientation in _TURNS else 1,
+        lossy=jpeg or image.format == "AVIF",
+        applied=int(image.info.get(APPLIED_ORIENTATION, 1)),
+    )
+    if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
+        from imagecodecs import png_decode  # Pillow keeps only the high byte of 16-bit colour
+
+        return header, lambda: png_decode(path.read_bytes())
+    return header, lambda: np.array(_grey_or_rgb(image))
 
 
-def _bmp_indices(data: bytes, image: Image.Image) -> np.ndarray | None:
-    """The pixels of a BMP whose palette is missing, or is short and grey; else None.
-
-    Pillow writes both and misreads both, so it is given the file with a palette that it keeps.
-    """
-    start, header = struct.unpack_from("<II", data, 10)
-    if header < 40:
-        return None
-    bits, compression, colours = struct.unpack_from("<HI12xI", data, 28)
-    end, rows = 14 + header, image.height * 4 * -(-image.width * bits // 32)
-    missing = bits <= 8 and not compression and start == end and len(data) == end + rows
-    if not (missing or (image.mode, bits) in (("1", 4), ("1", 8), ("L", 4))):
-        return None
-    palette = b"\1\0\0\0" * 2**bits
-    whole = bytearray(data[:end] + palette + data[start:])
-    struct.pack_into("<I", whole, 10, end + len(palette))
-    struct.pack_into("<I", whole, 46, 2**bits)
-    indices = np.array(Image.open(BytesIO(whole)))
-    return indices > 0 if colours == 2 and not missing else indices  # two are black and white
-
-
-def _plain(image: Image.Image) -> Image.Image:
-    """Resolve palettes, CMYK and the like into grey or RGB, with or without alpha."""
+def _grey_or_rgb(image: Image.Image) -> Image.Image:
+    """Resolve palettes, CMYK and the like, and keep any alpha."""
     if image.mode.startswith(("I", "F")) or image.mode in ("1", "L", "LA", "RGB", "RGBA"):
         return image
     if image.mode == "P" and not image.has_transparency_data and not any(image.getpalette() or []):
@@ -122,40 +128,46 @@ def _plain(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
-def _tiff(data: bytes) -> tuple[np.ndarray, int, bool]:
+def _open_tiff(path: Path, files: ExitStack) -> Opened:
     import tifffile  # slow to import, and most folders hold no TIFF
 
-    with tifffile.TiffFile(BytesIO(data)) as file:
+    try:
+        file = files.enter_context(tifffile.TiffFile(path))
         pages = [p for p in file.pages if isinstance(p, tifffile.TiffPage) and not p.is_reduced]
-        if not pages:
-            raise ValueError("the file is cut off or damaged")
         page = pages[0]
-        _check_header(page.imagewidth, page.imagelength, len(pages) * page.imagedepth)
-        if page.samplesperpixel > 4:
-            raise ValueError(f"it has {page.samplesperpixel} channels")
-        if np.add(page.dataoffsets, page.databytecounts).max() > len(data):
-            raise ValueError("the file is cut off")
-        lossy = "JPEG" in tifffile.COMPRESSION(page.compression).name
-        kind = tifffile.PHOTOMETRIC(page.photometric).name
-        pixels = _tiff_pixels(page, "RGB" if kind == "YCBCR" and lossy else kind)
-        return pixels, int(page.tags.valueof("Orientation", 1)), lossy
+    except (tifffile.TiffFileError, IndexError):
+        raise ValueError("it is damaged, or not an image in a known format such as PNG") from None
+    _check_size(page.imagelength, page.imagewidth, len(pages) * page.imagedepth)
+    _check_size(page.tilelength, page.tilewidth, page.tiledepth)
+    if page.samplesperpixel > 4:
+        raise ValueError(f"it has {page.samplesperpixel} channels")
+    if np.add(page.dataoffsets, page.databytecounts).max() > file.filehandle.size:
+        raise ValueError("the file is cut off")
+    lossy = "JPEG" in tifffile.COMPRESSION(page.compression).name
+    space = tifffile.PHOTOMETRIC(page.photometric).name
+    orientation = int(page.tags.valueof("Orientation", 1))
+    shape = (page.imagelength, page.imagewidth)
+    header = Header(shape, orientation if orientation in _TURNS else 1, lossy)
+    return header, lambda: _tiff_pixels(page, "RGB" if space == "YCBCR" and lossy else space)
 
 
-def _tiff_pixels(page: "TiffPage", kind: str) -> np.ndarray:
+def _tiff_pixels(page: "TiffPage", space: str) -> np.ndarray:
     """Three samples a pixel are colour even if tagged as grey, as CVC-ClinicDB's frames are."""
     pixels = page.asarray()
     if page.axes.startswith("S"):
         pixels = np.moveaxis(pixels, 0, -1)
-    if kind in ("MINISBLACK", "RGB"):
+    if space in ("MINISBLACK", "RGB"):
         return pixels
-    if kind == "MINISWHITE" and pixels.dtype == bool:
+    if space == "MINISWHITE" and pixels.dtype == bool:
         # tifffile tags the boolean arrays it saves this way, and there True is meant as white.
         return pixels if page.is_shaped else ~pixels
-    if kind == "MINISWHITE" and pixels.dtype.kind == "u":
+    if space == "MINISWHITE" and pixels.dtype.kind == "u":
         return (2**page.bitspersample - 1) - pixels
-    if kind == "PALETTE" and page.colormap is not None:
+    if space == "PALETTE" and page.colormap is not None:
         palette = page.colormap >> 8 if page.colormap.max() > 255 else page.colormap
         return palette.T.astype(np.uint8)[pixels.astype(np.intp)] if palette.any() else pixels
-    if kind == "SEPARATED" and pixels.dtype == np.uint8:
-        return np.array(_plain(Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())))
-    raise ValueError(f"its colour space is {kind}; save it as RGB or grey")
+    if space == "SEPARATED" and pixels.dtype == np.uint8:
+        return np.array(
+            Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes()).convert("RGB")
+        )
+    raise ValueError(f"its colour space is {space}; save it as RGB or grey")

@@ -103,14 +103,6 @@ def test_a_mask_reads_the_same_however_it_was_saved(tmp_path, name):
     assert np.array_equal(mask, MASK)
 
 
-def test_a_bmp_with_no_palette_at_all_reads_as_labels(tmp_path):
-    """As older releases of Pillow save an image that was given no colours."""
-    data = save(path := tmp_path / "m.bmp", paint(1)).read_bytes()
-    header = data[:10] + (54).to_bytes(4, "little") + data[14:46] + bytes(8)
-    path.write_bytes(header + data[54 + 1024 :])
-    assert np.array_equal(read_mask(path), MASK)
-
-
 @pytest.mark.parametrize("suffix", [".jpg", ".webp"])
 @pytest.mark.parametrize("quality", [60, 95])
 @pytest.mark.parametrize(
@@ -220,7 +212,6 @@ def test_exif_orientation_is_applied(tmp_path, suffix, orientation):
         ("dim.png", paint(40, 3), paint(40, 3)),
         ("rgb.png", paint((200, 200, 200)), paint(200)),
         ("16-bit.png", paint(51400, dtype=np.uint16), paint(200)),
-        ("16-bit-faint.png", paint(200, dtype=np.uint16), paint(1)),
         ("16-bit-255.png", paint(255, dtype=np.uint16), GREY),
         ("float.tif", paint(0.4, dtype=np.float32), paint(102)),
         ("1-bit.png", MASK, GREY),
@@ -282,7 +273,8 @@ def test_what_is_written_is_read_back(tmp_path_factory, grey, mask, value):
     assert np.array_equal(read_map(path), grey)
     write_png(path, colour := np.dstack([grey, ~grey, grey // 2]))
     assert np.array_equal(read_image(path), colour)
-    write_png(path, mask * np.uint8(255 if mask.all() else value))
+    mask[0, 0] = False  # an area that holds all four corners would be the background
+    write_png(path, mask * np.uint8(value))
     assert np.array_equal(read_mask(path), mask)
 
 
