@@ -24,6 +24,7 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/pytest --nbval tests notebooks
 
 # Refresh the committed outputs and figures, from phantoms and reference scores only.

@@ -1,29 +1,23 @@
 """Promises about the project as a whole."""
 
-import ast
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 import polyplab
-from polyplab.results import reference, summarise
-from polyplab.training.profiles import get_recipe
-from polyplab.training.recipe import Recipe
+from polyplab.data.cache import decode
+from polyplab.results import Evaluation
+from polyplab.results.run_scores import score_runs
+from polyplab.training.fit import fit
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-LAYERS = [
-    {"errors", "files", "csv_files", "hardware", "progress", "threads"},
-    {"data", "models", "losses", "metrics"},
-    {"training", "inference", "results", "workspace"},
-    {"viz"},
-    {"study", "robustness", "inspector", "reproduce"},
-    {"cli", "__main__"},
-]
 
 
 def test_environment_yml_has_the_packages_of_pyproject():
@@ -38,18 +32,6 @@ def test_environment_yml_has_the_packages_of_pyproject():
     *from_conda, from_pip = listed
     assert {*from_conda, *from_pip["pip"]} == expected | {"-e ."}
     assert polyplab.__version__ == PROJECT["version"]
-
-
-def test_imports_point_one_way():
-    level = {name: height for height, layer in enumerate(LAYERS) for name in layer}
-    upward = []
-    for path in (ROOT / "polyplab").rglob("*.py"):
-        part = path.relative_to(ROOT / "polyplab").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("polyplab."):
-                target = node.module.split(".")[1]
-                upward += [(path.name, target)] * (level[target] > level[part])
-    assert upward == []
 
 
 @pytest.mark.parametrize(
@@ -67,11 +49,14 @@ def test_what_an_import_does_not_load(module, unwanted):
     assert not unwanted & set(loaded)
 
 
-@pytest.mark.parametrize("name", ["efanet", "eunet"])
-def test_the_reference_scores_come_from_the_quick_recipe_and_meet_its_bar(name):
-    evaluation = reference(f"{name}-quick")
-    (record,) = evaluation.metadata
-    assert Recipe.model_validate(record["run"]["recipe"]) == get_recipe(name, "quick")
-    mdice = summarise(evaluation.scores).set_index("dataset")["mdice"]
-    assert mdice["Kvasir"] >= 0.86
-    assert mdice["CVC-ColonDB"] >= 0.70
+def test_a_short_run_learns_to_find_real_polyps(real_data, tmp_path):
+    """From a random start, so that nothing downloads. One blob for all frames is the control."""
+    study = polyplab.Study("demo", real_data, tmp_path, overrides="size=64 epochs=1 validation=0")
+    split = study.split()
+    split = replace(split, test={"Kvasir": split.test["Kvasir"]})
+    run = fit(study.recipe("efanet"), split, tmp_path)
+    scores = Evaluation.load(score_runs([(run, split)], "cpu", run.folder)).scores
+    masks = np.stack([decode(sample, 64, 64)[..., 3] > 127 for sample in split.test["Kvasir"]])
+    blob = masks.mean(0) > 0.2
+    control = (2 * (masks & blob).sum((1, 2)) / (masks.sum((1, 2)) + blob.sum())).mean()
+    assert scores["dice"].mean() > control + 0.08
