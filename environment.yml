@@ -21,6 +21,7 @@ dependencies:
   - papermill>=2.6
   - pillow>=11.3
   - pooch>=1.8
+  - pycocotools>=2.0.10
   - pydantic>=2.8
   - pyyaml>=6
   - safetensors>=0.4
