@@ -7,17 +7,27 @@ python benchmarks/networks.py --device cuda --out gpu.csv
 import argparse
 from pathlib import Path
 
-from polyplab import list_models
+import pandas as pd
+
+from polyplab import hardware
 from polyplab.csv_files import write_csv
-from polyplab.models.probe import cost_table
-from polyplab.results.costs import MEASURED, measure_table, title
+from polyplab.models.probe import cost
+from polyplab.models.registry import MODELS
+from polyplab.progress import progress_bar
+from polyplab.results.costs import MEASURED, measure
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--out", type=Path, default=MEASURED)
     arguments = parser.parse_args()
-    networks = {title(name): (name, {}) for name in list_models()}
-    table = cost_table(networks).join(measure_table(networks, device=arguments.device, seconds=2))
-    write_csv(table.reset_index(names="network"), arguments.out)
-    print(table.to_string())
+    counted = pd.DataFrame(cost(name) for name in MODELS).round(2)
+    measured = pd.DataFrame(
+        measure(name, device=arguments.device, seconds=2)
+        for name in progress_bar(MODELS, "measuring")
+    ).round(1)
+    where = hardware.describe(hardware.pick_device(arguments.device))
+    table = counted.join(measured).assign(size=352, hardware=where)
+    table.insert(0, "network", [network.title for network in MODELS.values()])
+    write_csv(table, arguments.out)
+    print(table.to_string(index=False))

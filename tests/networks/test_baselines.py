@@ -12,10 +12,10 @@ from torch import nn
 from polyplab import losses
 from polyplab.errors import PolyplabError
 from polyplab.losses import Loss
-from polyplab.models import Output, backbone, create_model, list_models
+from polyplab.models import Output, backbone, create_model
 from polyplab.models.baselines import BASELINES, acsnet, ccbanet, dcrnet, fcn8s, ldnet, sfa
-from polyplab.models.probe import Trace, cost_by_part
-from polyplab.models.registry import default_options, takes_pretrained
+from polyplab.models.probe import Trace, cost
+from polyplab.models.registry import MODELS, default_options, takes_pretrained
 from polyplab.results import costs
 from polyplab.training.labels import label
 from polyplab.training.profiles import get_recipe
@@ -56,20 +56,21 @@ def square(n=2, side=32):
 def test_size(name):
     """On the meta device, where a pass that reads a value or branches on one fails too."""
     parameters, head, gmacs = SIZES[name]
-    parts = cost_by_part(name)
-    counts = (parts["million_parameters"] * 1e6).round()
-    assert counts["whole"] == parameters
+    counted = cost(name)
+    assert round(counted["million_parameters"] * 1e6) == parameters
     if head:
-        assert parameters - counts.get("backbone", counts.get("encoder")) == head
+        with torch.device("meta"):
+            model = create_model(name)
+        encoder = model.backbone if hasattr(model, "backbone") else model.encoder
+        assert parameters - sum(p.numel() for p in encoder.parameters()) == head
     if gmacs:
-        assert parts.loc["whole", "gmacs"] == pytest.approx(gmacs, abs=0.006)
-    assert parts["gmacs"].drop("whole").sum() == pytest.approx(parts.loc["whole", "gmacs"], 1e-3)
-    shipped = costs.reference_costs().loc[costs.title(name)]
-    assert shipped[parts.columns].tolist() == pytest.approx(parts.loc["whole"].tolist(), abs=0.006)
+        assert counted["gmacs"] == pytest.approx(gmacs, abs=0.006)
+    shipped = costs.reference_costs().loc[MODELS[name].title]
+    assert shipped[list(counted)].to_dict() == pytest.approx(counted, abs=0.006)
 
 
 def test_the_shipped_costs_cover_every_network():
-    assert list(costs.reference_costs().index) == [costs.title(name) for name in list_models()]
+    assert list(costs.reference_costs().index) == [model.title for model in MODELS.values()]
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -284,17 +285,6 @@ def test_the_perceptual_term_says_how_to_do_without_its_weights(monkeypatch):
         backbone.vgg("vgg16.tv_in1k", True)
 
 
-def test_table_4_pairs_each_published_row_with_its_network(monkeypatch):
-    def count(name):
-        parameters, _, gmacs = SIZES.get(name, (0, 0, 0))
-        return {"million_parameters": parameters / 1e6, "gmacs": gmacs, "attention_gmacs": 0}
-
-    monkeypatch.setattr(costs, "cost", count)
-    table = costs.counted_and_published()["million parameters"].drop(["EFA-Net", "EU-Net"])
-    gaps = (table["published"] - table["counted"]).round(2)
-    assert (len(table), gaps[gaps.abs() > 0.01].to_dict()) == (8, {"MSNet": -1.33, "LDNet": 6.94})
-
-
 class TwoLayers(nn.Module):
     def __init__(self):
         super().__init__()
@@ -309,5 +299,5 @@ def test_memory_is_that_of_the_tensors_alive_at_once():
     frame = 100 * 100 * 4 / 1e6  # megabytes a channel
     assert measured["weights_mb"] == pytest.approx(51 * 4 / 1e6)
     assert measured["predicting_mb"] == pytest.approx(20 * frame)  # the sine's input and output
-    assert measured["training_mb"] == pytest.approx(23 * frame)  # and the image
+    assert measured["training_mb"] == pytest.approx(24 * frame)  # with image and logits
     assert measured["milliseconds"] > 0

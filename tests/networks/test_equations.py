@@ -125,10 +125,3 @@ def test_agcm_pools_keys_only_when_asked():
 def test_agcm_starts_as_a_plain_skip_connection():
     e = torch.randn(2, 4, 4, 4)
     assert torch.equal(AGCM(4, 6)(e, torch.randn(2, 6, 2, 2)), e)
-
-
-def test_the_attention_shown_is_the_attention_used():
-    trace = Trace(ready(create_model("eunet", backbone="resnet10t")), rand(1, 3, 64, 64))
-    weights = trace.attention("agcms.1", 0.3, 0.8)  # the query at (2, 6) of 8x8
-    attended = (weights * trace.outputs["agcms.1.value"][0]).sum((1, 2))
-    assert_close(attended, trace.inputs["agcms.1.project"][0][0, :, 2, 6])

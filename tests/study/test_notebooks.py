@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from polyplab.errors import PolyplabError
 from polyplab.reproduce import FIRST, chapters, copy_notebooks, reproduce, shipped_notebooks
@@ -25,8 +25,8 @@ def test_a_chapter_is_committed_small_and_executed_on_phantoms(path):
     (parameters,) = [cell for cell in code if "parameters" in cell.metadata.get("tags", [])]
     assert parameters.source.startswith('profile = "demo"')
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    assert "## What to conclude" in cells[-1].source
-    assert "## Exercises" in cells[-1].source
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert 0 < prose.index("## What to conclude") < prose.index("## Exercises")
     assert path.stat().st_size < 1_000_000
     assert not re.search(r"site-packages|/home/|/Users/|widget-view", path.read_text())
 
@@ -88,14 +88,19 @@ def test_nbval_notices_a_broken_metric(tmp_path):
     assert "score_image(p, mask)" in done.stdout
 
 
-def test_nbval_hears_the_end_of_a_cell_that_floods_it_with_progress(tmp_path):
+def test_nbval_outlasts_a_flood_of_progress_and_then_runs_the_solutions(tmp_path):
     flood = "import ipywidgets\nbar = ipywidgets.IntText()\nfor bar.value in range(15_000): pass"
-    write(tmp_path / "flood.ipynb", flood)
+    write(path := tmp_path / "flood.ipynb", flood)
+    notebook = nbformat.read(path, 4)
+    for code in ("assert bar.value == 14_999", "assert bar.value == 0"):
+        solution = f"<details><summary>Solution</summary>\n\n```python\n{code}\n```\n</details>"
+        notebook.cells.append(new_markdown_cell(solution))
+    nbformat.write(notebook, path)
     shutil.copy(ROOT / "notebooks/conftest.py", tmp_path)
-    command = [sys.executable, "-m", "pytest", "--nbval", "flood.ipynb"]
-    assert (
-        "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    )
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "flood.ipynb"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "1 failed, 3 passed" in report
+    assert "FAILED flood.ipynb::Solution 2" in report
 
 
 def test_a_parameter_whose_default_has_an_equals_sign_is_still_set(tmp_path, monkeypatch):
