@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - adjusttext>=1.2
   - av>=14
+  - charset-normalizer>=3.3
   - filelock>=3.13
   - imagecodecs>=2024.6
   - ipywidgets>=8.1
