@@ -12,11 +12,11 @@ from polyplab.csv_files import write_csv
 from polyplab.data.io import read_mask
 from polyplab.data.pairs import Sample
 from polyplab.data.phantoms import write_phantoms
+from polyplab.data.predictions import method_folders
 from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run, user_path, write_text
 from polyplab.results import Evaluation, Sweep, Table, score
-from polyplab.results.methods import find_methods
 from polyplab.results.run_scores import score_runs
 from polyplab.training.experiments import (
     COMPARED,
@@ -237,7 +237,7 @@ class Study:
         """
         test = self.split().test
         places = [others] if isinstance(others, str | Path) else others
-        folders = find_methods(map(user_path, places), test)
+        folders = method_folders(map(user_path, places), test)
         scored = [
             score(folder, test, name, self.kind, subset=subset, every_set=False)
             for name, folder in folders.items()

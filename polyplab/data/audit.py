@@ -11,8 +11,9 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from polyplab.data import benchmarks, splits
+from polyplab.data.finder import subfolders
 from polyplab.data.io import read_image, read_mask
-from polyplab.data.pairs import Sample, subfolders, survey
+from polyplab.data.pairs import Sample, survey
 from polyplab.data.similarity import signature, similar_pairs
 from polyplab.errors import PolyplabError
 from polyplab.threads import in_threads
@@ -46,12 +47,14 @@ class _Found:
     def add(self, part: str, samples: list[Sample]) -> None:
         self.samples += [(part, sample) for sample in samples]
 
-    def survey(self, folder: Path) -> list[Sample]:
-        """A folder's pairs. Its unpaired files become problems."""
-        samples, frames, masks = survey(folder)
-        self.problems += [("error", "unpaired", f"{path}: no mask") for path in frames]
-        self.problems += [("error", "unpaired", f"{path}: no frame") for path in masks]
-        return samples
+    def survey(self, folder: Path) -> None:
+        """Add a folder's pairs. Its unpaired files become problems."""
+        found = survey(folder)
+        self.problems += [("error", "unpaired", f"{p}: no mask") for p in found.without_mask]
+        self.problems += [("error", "unpaired", f"{p}: no frame") for p in found.without_frame]
+        self.problems += [("note", "layout", note) for note in found.notes]
+        for part, samples in found.parts.items():
+            self.add(part, samples)
 
 
 def audit(source: splits.Split | str | Path, progress: bool = False) -> Audit:
@@ -89,12 +92,7 @@ def _in_folder(root: Path) -> _Found:
     if benchmarks.folders(root):
         return _in_benchmarks(root)
     found = _Found()
-    parts = splits.own_parts(root)
-    for part, folder in parts.items():
-        samples = found.survey(folder)
-        found.add(part, [splits.in_part(s, root.resolve().name, part) for s in samples])
-    if not parts:
-        found.add("all", found.survey(root))
+    found.survey(root)
     return found
 
 
@@ -125,7 +123,7 @@ def _in_benchmarks(root: Path) -> _Found:
 
 def _check_whole(found: _Found, folder: Path) -> None:
     try:
-        found.add("all", found.survey(folder))
+        found.survey(folder)
     except PolyplabError as error:
         found.problems.append(("error", "incomplete", str(error)))
 

@@ -1,16 +1,23 @@
-"""The five benchmarks by name, from their raw distributions or from PraNet's archives."""
+"""The five benchmarks, from their raw distributions or from PraNet's archives."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
-from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, video_of
+from polyplab.data.catalog import (
+    PART_OF,
+    SIZES,
+    TEST_SETS,
+    TRAIN_ARCHIVE,
+    canonical,
+    held_out,
+    holds_benchmark,
+    video_of,
+)
+from polyplab.data.finder import Dataset, find_datasets, part_of, subfolders
 from polyplab.data.names import abridged, letters_and_digits, natural, pairing_key
-from polyplab.data.pairs import Sample, find_pairs, subfolders
+from polyplab.data.pairs import Sample, Survey, check_paired, pair, with_masks
 from polyplab.errors import PolyplabError
 from polyplab.files import home
-
-__all__ = ["TEST_SETS", "canonical", "data_root", "load", "test_set", "training_set", "video_of"]
 
 TRAINING_SETS = ("Kvasir", "CVC-ClinicDB")
 HOW_TO_GET = "run `polyplab data fetch`, or name the data folder with --data or POLYPLAB_DATA"
@@ -29,36 +36,55 @@ def data_root(data: str | Path | None = None) -> Path:
     return root
 
 
-def folders(root: str | Path) -> list[tuple[str, Path]]:
-    """The benchmark folders of a root, each with its benchmark's name or "TrainDataset".
+def named_folders(root: str | Path) -> list[tuple[str, Path]]:
+    """The folders that are named after a benchmark or "TrainDataset", whatever they hold.
 
     PraNet's archives come first, because the published scores were measured on those copies.
     """
     root = Path(root)
-    inner = subfolders(root)
-    places = [path for path in inner if letters_and_digits(path.name) == "testdataset"]
-    places += [twin for path in places if (twin := path / path.name).is_dir()]
-    packed = [path for place in places for path in subfolders(place)]
     if letters_and_digits(root.name) == "traindataset":
-        return [("TrainDataset", root)]
-    if own := canonical(root.resolve().name):
-        return [(own, root)]
-    trains = [
-        ("TrainDataset", path) for path in inner if letters_and_digits(path.name) == "traindataset"
-    ]
-    return trains + [(name, path) for path in packed + inner if (name := canonical(path.name))]
+        return [(TRAIN_ARCHIVE, root)]
+    if name := canonical(root.resolve().name):
+        return [(name, root)]
+    inner = subfolders(root)
+    archives = [path for path in inner if letters_and_digits(path.name) == "testdataset"]
+    archives += [doubled for path in archives if (doubled := path / path.name).is_dir()]
+    packed = [path for archive in archives for path in subfolders(archive)]
+    training = [(TRAIN_ARCHIVE, p) for p in inner if letters_and_digits(p.name) == "traindataset"]
+    return training + [(name, path) for path in packed + inner if (name := canonical(path.name))]
 
 
-def _gather(name: str, root: str | Path, kinds: Iterable[str]) -> dict[str, Sample]:
-    """Whatever frames of a benchmark the folders of these kinds hold."""
+def benchmark_files(name: str, folder: Path) -> Dataset | None:
+    """A folder's one data set, if the names of its files are those of the benchmark."""
+    datasets = with_masks(find_datasets(folder))
+    if len(datasets) == 1 and datasets[0].frames and holds_benchmark(name, datasets[0].masks):
+        return datasets[0]
+    return None
+
+
+def folders(root: str | Path) -> list[tuple[str, Path]]:
+    """The folders that hold a benchmark. There are none if `root` is for a user's own training."""
+    found = [(name, path) for name, path in named_folders(root) if benchmark_files(name, path)]
+    others = set(subfolders(root)) - {path for _, path in found}
+    has_own_training = any(part_of(path.name) == "train" for path in others)
+    if found and has_own_training and not all(training_set(name, root) for name in TRAINING_SETS):
+        return []
+    return found
+
+
+def _frames(name: str, root: str | Path, sources: list[str]) -> dict[str, Sample]:
+    """Whatever frames of a benchmark lie in the folders of these `sources`, by name."""
     found: dict[str, Sample] = {}
-    for kind, folder in folders(root):
-        for pair in find_pairs(folder) if kind in kinds else []:
-            frame = pairing_key(pair.name)
+    for source, folder in named_folders(root):
+        if source not in sources or not (files := benchmark_files(source, folder)):
+            continue
+        pairs = pair(files, unpaired := Survey())
+        check_paired(folder, unpaired)
+        for stem, image, mask in pairs:
+            frame = pairing_key(stem)
             # PraNet's training archive mixes two sets, and only ClinicDB's names are numbers.
-            if kind != "TrainDataset" or frame.isdecimal() == (name == "CVC-ClinicDB"):
-                sample = Sample(name, frame, pair.image, pair.mask, video_of(name, frame))
-                found.setdefault(frame, sample)
+            if source != TRAIN_ARCHIVE or frame.isdecimal() == (name == "CVC-ClinicDB"):
+                found.setdefault(frame, Sample(name, frame, image, mask, video_of(name, frame)))
     return found
 
 
@@ -71,16 +97,16 @@ def _known(name: str) -> str:
 def test_set(name: str, root: str | Path) -> list[Sample]:
     """PraNet's test part of a benchmark: empty if it is absent, an error if it is incomplete."""
     name = _known(name)
-    found = _gather(name, root, [name])
+    found = _frames(name, root, [name])
     if not found and name in PART_OF:
-        found = _gather(name, root, [PART_OF[name]])
+        found = _frames(name, root, [PART_OF[name]])
     if not found:
         return []
     wanted = sorted(held_out(name), key=natural)
     if missing := [frame for frame in wanted if frame not in found]:
         raise PolyplabError(
             f"{root}: {name} lacks {len(missing)} of its {len(wanted)} test frames "
-            f"({abridged(missing)})"
+            f"({abridged(missing)}); if these are frames of your own, rename their folder"
         )
     return [found[frame] for frame in wanted]
 
@@ -90,11 +116,12 @@ def training_set(name: str, root: str | Path) -> list[Sample]:
     name = _known(name)
     if name not in TRAINING_SETS:
         return []
-    found, tested = _gather(name, root, ["TrainDataset", name]), set(held_out(name))
-    frames = sorted(found.keys() - tested, key=natural)
-    if frames and len(frames) != (expected := SIZES[name] - len(tested)):
+    found, test_frames = _frames(name, root, [TRAIN_ARCHIVE, name]), set(held_out(name))
+    frames = sorted(found.keys() - test_frames, key=natural)
+    if frames and len(frames) != (expected := SIZES[name] - len(test_frames)):
         raise PolyplabError(
-            f"{root}: found {len(frames)} training frames of {name}, not {expected}; {HOW_TO_GET}"
+            f"{root}: found {len(frames)} training frames of {name}, not {expected}; {HOW_TO_GET}. "
+            "To train on just these frames, rename their folder"
         )
     return [found[frame] for frame in frames]
 

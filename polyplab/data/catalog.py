@@ -1,15 +1,18 @@
 """Facts about the five benchmarks: their names, sizes, videos and PraNet's test frames."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from polyplab.data.names import VIDEO_MARK, fold, letters_and_digits, pairing_key
+from polyplab.data.names import letters_and_digits, pairing_key
 
 TEST_SETS = ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300", "ETIS")
 SIZES = {"Kvasir": 1000, "CVC-ClinicDB": 612, "CVC-ColonDB": 380, "CVC-300": 60, "ETIS": 196}
 PART_OF = {"CVC-300": "CVC-ColonDB"}  # the same frames, under the same names
+TRAIN_ARCHIVE = "TrainDataset"  # PraNet's 1450 training frames, of Kvasir and ClinicDB
 
+_KVASIR_NAME = re.compile("c[jk][a-z0-9]{23}")
 _SPELLINGS = {
     "Kvasir": ("kvasir", "kvasirseg"),
     "CVC-ClinicDB": ("cvcclinicdb", "clinicdb", "cvcclinic", "cvc612"),
@@ -47,20 +50,33 @@ def canonical(name: str) -> str | None:
     )
 
 
-def video_of(dataset: str, name: str) -> str:
-    """The id of a frame's video, unique across data sets. A still is a group of its own."""
-    dataset = canonical(dataset) or dataset
-    source = PART_OF.get(dataset, dataset)
+def same_set(one: str, other: str) -> bool:
+    return (canonical(one) or one) == (canonical(other) or other)
+
+
+def holds_benchmark(benchmark: str, names: Collection[str]) -> bool:
+    """Whether files of these names can be the benchmark, or a part of it, and nothing else."""
+    keys = set(map(pairing_key, names))
+    if benchmark == TRAIN_ARCHIVE:
+        numbered = sum(key.isdecimal() for key in keys)
+        return any(map(_KVASIR_NAME.fullmatch, keys)) or (len(keys), numbered) == (1450, 550)
+    if benchmark == "Kvasir":
+        return any(map(_KVASIR_NAME.fullmatch, keys)) and len(keys) <= SIZES[benchmark]
+    numbers = _TEST_FRAMES[benchmark] if benchmark in PART_OF else range(1, SIZES[benchmark] + 1)
+    return keys <= set(map(str, numbers))
+
+
+def video_of(benchmark: str, name: str) -> str:
+    """The id of the video of a benchmark's frame. A still is a video of its own."""
+    benchmark = canonical(benchmark) or benchmark
+    source = PART_OF.get(benchmark, benchmark)
     if source in _LAST_FRAMES and (number := pairing_key(name)).isdecimal():
-        last = _LAST_FRAMES[source]
-        if 1 <= int(number) <= last[-1]:
-            return f"{source}/video-{bisect_left(last, int(number)) + 1:02}"
-    video, mark, _ = name.partition(VIDEO_MARK)
-    return f"{dataset}/{fold(video)}{mark}" if video and mark else f"{dataset}/{name}"
+        return f"{source}/video-{bisect_left(_LAST_FRAMES[source], int(number)) + 1:02}"
+    return f"{benchmark}/{name}"
 
 
 def copies(frames: Iterable[tuple[str, ...]]) -> set[tuple[str, ...]]:
-    """Those of (data set, name, ...) that a pool holds twice: CVC-300's, beside CVC-ColonDB's."""
+    """The (data set, name, ...) of each CVC-300 frame that is also given as a ColonDB frame."""
     pooled = set(frames)
     return {f for f in pooled if f[0] in PART_OF and (PART_OF[f[0]], *f[1:]) in pooled}
 

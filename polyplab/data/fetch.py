@@ -9,7 +9,7 @@ import gdown
 import pooch
 
 from polyplab.data.catalog import canonical
-from polyplab.data.pairs import subfolders
+from polyplab.data.finder import subfolders
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 

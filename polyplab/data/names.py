@@ -3,22 +3,26 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from polyplab.errors import PolyplabError
 
-# HEIC and DICOM cannot be read. They are listed so that they are refused aloud, not skipped.
+# HEIC and DICOM cannot be read. They count as images so that they get an error and are not skipped.
 IMAGE_SUFFIX = re.compile(
     r"\.(png|jpe?g|jpe|jfif|jp2|tiff?|bmp|webp|gif|avif|p[bgpn]m|tga|hei[cf]|dcm)$", re.IGNORECASE
 )
 VIDEO_MARK = "__"  # "patient3__0042" is a frame of the video "patient3"
 
-_MASK_WORDS = "masks?|gt|ground[-_ ]?truth|labels?|seg|segmentation|anno|annotation"
-_OTHER_WORDS = "pred|prediction|predicted|prob|map|output|out|result|img|image|original"
+_MASK_WORDS = "masks?|gt|ground[-_ ]?truth|labels?|seg|segmentation|anno|annotation|corrected"
+_OTHER_WORDS = "pred|prediction|predicted|prob|map|output|out|result|img|image|frame|original"
+_CHANNEL = "_0000"  # nnU-Net ends a frame's name with its channel, but not the name of its label
+
+File = TypeVar("File")
 
 
 def _affixes(words: str) -> re.Pattern[str]:
+    """Match one of the words at either end of a name, or CVC-ColonDB's "p" before a number."""
     return re.compile(
         rf"^(?:{words})(?:[-_. ]+(?=.)|(?=\d))|(?:(?<=.)[-_. ]+|(?<=\d))(?:{words})$|^p(?=\d+$)",
         re.IGNORECASE,
@@ -27,16 +31,21 @@ def _affixes(words: str) -> re.Pattern[str]:
 
 _MASK_AFFIX = _affixes(_MASK_WORDS)
 _ANY_AFFIX = _affixes(f"{_MASK_WORDS}|{_OTHER_WORDS}")
+_LEADING_ZEROS = re.compile(r"(?<![^_])([^\W\d_]*)0+(?=\d+(?:_|$))")  # in "007" and "case007"
 
 
 def natural(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts "2" before "10", the same on every system."""
+    """A sort key that puts "2" before "10", the same on every system.
+
+    The order of samples identifies a finished run, so it must not change. That rules out natsort,
+    which puts accented letters elsewhere.
+    """
     parts = re.split(r"([0-9]+)", fold(name))
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
 
 
 def fold(name: str) -> str:
-    """A name without its letter case and Unicode form."""
+    """A name in one letter case and one Unicode form, for comparing."""
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
@@ -55,42 +64,47 @@ def pairing_key(name: str) -> str:
     plain = fold(name)
     while (shorter := IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
         plain = shorter
-    video, mark, frame = plain.partition(VIDEO_MARK)
+    video, mark, frame = plain.rpartition(VIDEO_MARK)
     plain = re.sub(r"[-_\s]+", "_", video + mark + _ANY_AFFIX.sub("", frame))
-    return re.sub(r"(?<![^_])0+(?=\d+(?:_|$))", "", plain)
+    return _LEADING_ZEROS.sub(r"\1", plain.rstrip("_"))
 
 
-def match(wanted: Iterable[str], files: dict[str, Path]) -> dict[str, Path]:
+def match(wanted: Iterable[str], files: Mapping[str, File]) -> dict[str, File]:
     """Give each wanted name its file. Names without one are left out; ambiguity is an error.
 
-    Names match when their `pairing_key` is the same. If several share a key, each file must carry
-    one of the wanted names, apart from case and Unicode form.
+    Names match when their `pairing_key` is the same. If several wanted names share a key, a file
+    goes to the one that it spells out.
     """
     wanted = list(dict.fromkeys(wanted))
-    offered = _by_key(files)
-    found: dict[str, Path] = {}
-    for key, names in _by_key(wanted).items():
+    if files.keys() <= set(wanted):
+        return {name: files[name] for name in wanted if name in files}
+    offered = _by_key(files, wanted)
+    found: dict[str, File] = {}
+    for key, names in _by_key(wanted, files).items():
         for stem in offered.get(key, []):
-            takers = (
+            owners = (
                 [name for name in names if name == stem]
                 or [name for name in names if fold(name) == fold(stem)]
+                or [name for name in names if name == unmasked(stem) and stem.startswith(name)]
                 or names
             )
-            if len(takers) > 1:
-                raise PolyplabError(f"{files[stem]} could belong to any of {abridged(takers)}")
-            if takers[0] in found:
+            if len(owners) > 1:
+                raise PolyplabError(f"{files[stem]} could belong to any of {abridged(owners)}")
+            if owners[0] in found:
                 raise PolyplabError(
-                    f"both {found[takers[0]]} and {files[stem].name} match {takers[0]}; "
-                    "move one of them away"
+                    f"both {found[owners[0]]} and {files[stem]} match {owners[0]}; keep one of them"
                 )
-            found[takers[0]] = files[stem]
+            found[owners[0]] = files[stem]
     return {name: found[name] for name in wanted if name in found}
 
 
-def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
+def _by_key(names: Iterable[str], partners: Iterable[str]) -> dict[str, list[str]]:
+    """Group names by key. nnU-Net's channel is dropped if all have it and no partner does."""
+    has_channel = all(name.endswith(_CHANNEL) for name in names)
+    drop = _CHANNEL if has_channel and not any(p.endswith(_CHANNEL) for p in partners) else ""
     groups = defaultdict(list)
     for name in names:
-        groups[pairing_key(name)].append(name)
+        groups[pairing_key(name.removesuffix(drop))].append(name)
     return groups
 
 

@@ -5,7 +5,6 @@ machine nor a library's random generator.
 """
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,11 +14,13 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from polyplab.csv_files import write_csv
+from polyplab.csv_files import read_csv, write_csv
 from polyplab.data import benchmarks
-from polyplab.data.catalog import TEST_SETS, video_of
-from polyplab.data.names import VIDEO_MARK, letters_and_digits
-from polyplab.data.pairs import NoPairsError, Sample, find_pairs, holds_masks, subfolders
+from polyplab.data.catalog import TEST_SETS
+from polyplab.data.finder import is_role, part_of, subfolders, unused_note
+from polyplab.data.groups import GROUPS, groups_file
+from polyplab.data.names import VIDEO_MARK, abridged
+from polyplab.data.pairs import NoPairsError, Sample, check_paired, find_pairs, survey
 from polyplab.errors import PolyplabError
 
 SPLITS = (
@@ -31,13 +32,9 @@ SPLITS = (
     "clinicdb-videos",
 )
 TEST_SHARE = 0.2  # wherever the test frames are drawn rather than given
+COLUMNS = ["part", "dataset", "name", "video", "sha256"]  # of a run's split.csv
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 SEEN, UNSEEN = "synthetic-seen", "synthetic-unseen"
-_PARTS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 Samples = list[Sample]
 Item = TypeVar("Item")
@@ -45,7 +42,10 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Split:
-    """`test` is keyed by its samples' `dataset`; `absent` names test sets that were not found."""
+    """`test` is keyed by its samples' `dataset`; `absent` names test sets that were not found.
+
+    `notes` say how the folder was read, and name whatever in it goes unused.
+    """
 
     name: str
     train: Samples
@@ -53,6 +53,7 @@ class Split:
     test: dict[str, Samples]
     absent: tuple[str, ...] = ()
     synthetic: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def is_phantom(file: Path) -> bool:
@@ -71,43 +72,66 @@ def evenly(items: Sequence[Item], count: int) -> list[Item]:
     return [items[i] for i in places.round().astype(int)]
 
 
-def make_split(name: str, root: str | Path, validation: float = 0.0, seed: int = 0) -> Split:
+def make_split(
+    name: str,
+    root: str | Path,
+    validation: float = 0.0,
+    seed: int = 0,
+    folds: int = 0,
+    fold: int = 0,
+) -> Split:
     """A named split of the data under `root`; docs/data.md describes each.
 
     About the share `validation` of each source's training frames is set aside, in whole videos.
+    With `folds`, the videos are dealt into that many folds, and number `fold` (from 0) is tested.
     """
     if name not in SPLITS:
         raise PolyplabError(f"unknown split {name!r}; choose from {', '.join(SPLITS)}")
     if not 0 <= validation < 1:
         raise PolyplabError(f"validation must be at least 0 and below 1, not {validation}")
+    if folds < 0 or folds == 1:
+        raise PolyplabError(f"cross-validation needs at least 2 folds, not {folds}")
+    if not 0 <= fold < max(folds, 1):
+        raise PolyplabError(f"there is no fold {fold} of {folds} folds; they count from 0")
     root = benchmarks.data_root(root)
     synthetic = (root / SYNTHETIC_MARKER).is_file()
     val: Samples = []
     absent: tuple[str, ...] = ()
-    if name.startswith("clinicdb"):
-        train, val, test = _clinicdb(name, _pool(name, root, synthetic), validation, seed)
-    elif name.startswith("within"):
-        pool = _pool(name, root, synthetic)
-        train, test = _draw_frames(pool, round(TEST_SHARE * len(pool)), seed)
-        if name == "within-endoscene" and not synthetic:  # its two sources reuse frame numbers
-            test = [replace(s, dataset="EndoScene", name=f"{s.dataset}_{s.name}") for s in test]
-    elif synthetic or benchmarks.folders(root):
-        train, test = _phantoms(root) if synthetic else _pranet(root)
-        absent = () if synthetic else tuple(n for n in TEST_SETS if n not in _by_dataset(test))
-        if name == "by-video":
-            train, test = _separate_videos(train, test, seed)
+    if name not in ("pranet", "by-video"):
+        train, test = _pool(name, root, synthetic), []
+        notes = [] if synthetic else unused_note(root, _files(train))
+    elif synthetic:
+        train, test = _phantoms(root)
+        notes = []
+    elif found := benchmarks.folders(root):
+        train, test, notes = _pranet(root, found, folds)
+        absent = tuple(each for each in TEST_SETS if each not in _by_dataset(test))
     else:
-        train, val, test = _own(root, seed)
+        train, val, test, notes = _own(root, folds)
+
+    if folds:
+        train, test = _fold([s for s in train + test if s.dataset != UNSEEN], folds, fold, seed)
+    elif name.startswith("clinicdb"):
+        train, val, test = _clinicdb(name, train, validation, seed)
+    elif name.startswith("within"):
+        train, test = _draw_frames(train, round(TEST_SHARE * len(train)), seed)
+    elif not test:
+        train, test = _set_aside(train, TEST_SHARE, seed, "test")
+    elif name == "by-video" and (synthetic or found):
+        train, test = _separate_videos(train, test, seed)
     if validation and not val:
-        train, val = _carve(train, validation, seed)
+        train, val = _set_aside(train, validation, seed)
+
     if synthetic:
-        train, val = _named(train, "synthetic"), _named(val, "synthetic")
+        train, val = ([replace(s, dataset="synthetic") for s in part] for part in (train, val))
         test = [s if s.dataset == UNSEEN else replace(s, dataset=SEEN) for s in test]
-    return Split(name, train, val, _by_dataset(test), absent, synthetic)
+    elif name == "within-endoscene":  # its two sources use the same frame numbers
+        test = [replace(s, dataset="EndoScene", name=f"{s.dataset}_{s.name}") for s in test]
+    return Split(name, train, val, _by_dataset(test), absent, synthetic, tuple(notes))
 
 
-def _named(samples: Samples, dataset: str) -> Samples:
-    return [replace(sample, dataset=dataset) for sample in samples]
+def _files(samples: Samples) -> list[Path]:
+    return [path for sample in samples for path in (sample.image, sample.mask)]
 
 
 def _by_dataset(samples: Samples) -> dict[str, Samples]:
@@ -151,7 +175,9 @@ def _draw_videos(samples: Samples, count: float, salt: str) -> tuple[Samples, Sa
     return [s for s in samples if s.video not in drawn], [s for s in samples if s.video in drawn]
 
 
-def _carve(samples: Samples, share: float, seed: int, part: str = "val") -> tuple[Samples, Samples]:
+def _set_aside(
+    samples: Samples, share: float, seed: int, part: str = "val"
+) -> tuple[Samples, Samples]:
     """The rest, and about `share` of each data set in whole videos."""
     groups = _by_dataset(samples).values()
     drawn = [s for g in groups for s in _draw_videos(g, share * len(g), f"{part}/{seed}")[1]]
@@ -164,26 +190,62 @@ def _carve(samples: Samples, share: float, seed: int, part: str = "val") -> tupl
     return [sample for sample in samples if sample.video not in videos], drawn
 
 
-def _pranet(root: Path) -> tuple[Samples, Samples]:
+def _fold(samples: Samples, folds: int, fold: int, seed: int) -> tuple[Samples, Samples]:
+    """The rest, and one fold. Each video, the longest first, joins the fold with fewest frames."""
+    sizes = Counter(sample.video for sample in samples)
+    if len(sizes) < folds:
+        raise PolyplabError(
+            f"{folds} folds need at least {folds} groups (patients, videos or single frames), "
+            f"but there are only {len(sizes)}: {abridged(v.partition('/')[2] for v in sizes)}"
+        )
+    totals, drawn = [0] * folds, set()
+    for video in sorted(_shuffled(sizes, f"folds/{seed}"), key=lambda video: -sizes[video]):
+        smallest = totals.index(min(totals))
+        totals[smallest] += sizes[video]
+        if smallest == fold:
+            drawn.add(video)
+    return [s for s in samples if s.video not in drawn], [s for s in samples if s.video in drawn]
+
+
+def _pranet(
+    root: Path, found: list[tuple[str, Path]], folds: int
+) -> tuple[Samples, Samples, list[str]]:
+    """PraNet's training and test frames, and notes. Kvasir-SEG may also stand alone."""
+    named = benchmarks.named_folders(root)
+    notes = [
+        f"{path} is named like a benchmark but holds other frames."
+        for name, path in named
+        if (name, path) not in found
+    ]
+    kvasir_alone = {name for name, _ in named} == {"Kvasir"}
+    if folds and not kvasir_alone:
+        raise PolyplabError(
+            f"{root}: PraNet's split has test frames of its own; "
+            "to cross-validate, set split=within-kvasir or split=clinicdb-videos"
+        )
     train: Samples = []
-    for name in benchmarks.TRAINING_SETS:
+    for name in ["Kvasir"] if kvasir_alone else benchmarks.TRAINING_SETS:
         if not (part := benchmarks.training_set(name, root)):
             raise PolyplabError(
                 f"{root}: no training frames of {name}; {benchmarks.HOW_TO_GET}. "
-                "For one benchmark alone, set split=within-kvasir or split=clinicdb-videos"
+                "For one benchmark alone, set split=within-kvasir or split=clinicdb-videos. "
+                + " ".join(notes)
             )
         train += part
-    return train, [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)]
+    if kvasir_alone:
+        notes.append("Only Kvasir-SEG is there, so training lacks PraNet's 550 ClinicDB frames.")
+    test = [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)]
+    return train, test, notes + unused_note(root, _files(train + test))
 
 
 def _separate_videos(train: Samples, test: Samples, seed: int) -> tuple[Samples, Samples]:
     """Draw again, by video, the test frames of each data set that has a video on both sides."""
-    trained, tested = _by_dataset(train), _by_dataset(test)
-    for name in trained.keys() & tested.keys():
-        if {s.video for s in trained[name]} & {s.video for s in tested[name]}:
-            pool = trained[name] + tested[name]
-            trained[name], tested[name] = _draw_videos(pool, len(tested[name]), f"test/{seed}")
-    return [s for g in trained.values() for s in g], [s for g in tested.values() for s in g]
+    training, testing = _by_dataset(train), _by_dataset(test)
+    for name in training.keys() & testing.keys():
+        if {s.video for s in training[name]} & {s.video for s in testing[name]}:
+            pool = training[name] + testing[name]
+            training[name], testing[name] = _draw_videos(pool, len(testing[name]), f"test/{seed}")
+    return [s for g in training.values() for s in g], [s for g in testing.values() for s in g]
 
 
 def _clinicdb(
@@ -191,7 +253,7 @@ def _clinicdb(
 ) -> tuple[Samples, Samples, Samples]:
     """Two splits with the same sizes and the same validation videos, so only the leak differs."""
     count = TEST_SHARE * len(pool)
-    pool, val = _carve(pool, validation * (1 - TEST_SHARE), seed) if validation else (pool, [])
+    pool, val = _set_aside(pool, validation * (1 - TEST_SHARE), seed) if validation else (pool, [])
     train, test = _draw_videos(pool, count, f"test/{seed}")
     if name == "clinicdb-frames":
         train, test = _draw_frames(pool, len(test), seed)
@@ -199,7 +261,7 @@ def _clinicdb(
 
 
 def _pool(name: str, root: Path, synthetic: bool) -> Samples:
-    """The frames that a within-set split divides. Phantom stills stand in for Kvasir."""
+    """The frames that a split within one set divides. Phantom stills stand in for Kvasir."""
     if synthetic:
         train, test = _phantoms(root)
         pool = [sample for sample in train + test if sample.dataset != UNSEEN]
@@ -213,51 +275,58 @@ def _phantoms(root: Path) -> tuple[Samples, Samples]:
     return find_pairs(root / "train", "synthetic"), seen + find_pairs(root / UNSEEN)
 
 
-def own_parts(root: Path) -> dict[str, Path]:
-    """The train/, val/ and test/ subfolders of a user's folder, if it is divided that way."""
-    parts: dict[str, Path] = {}
-    for path in subfolders(root):
-        part = _PARTS.get(re.sub("(set|data)$", "", letters_and_digits(path.name)))
-        if part and parts.setdefault(part, path) != path:
-            raise PolyplabError(f"{root}: both {parts[part].name} and {path.name}; keep one")
-    return parts if "train" in parts and not (root / "train_gt").is_dir() else {}
-
-
-def in_part(sample: Sample, dataset: str, part: str) -> Sample:
-    """A video may span the parts of a user's folder, but two stills of one name are unrelated."""
-    owner = dataset if VIDEO_MARK in sample.name else f"{dataset}-{part}"
-    return replace(sample, dataset=dataset, video=video_of(owner, sample.name))
-
-
-def _own(root: Path, seed: int) -> tuple[Samples, Samples, Samples]:
-    """A user's folder: its own parts where it has them, else a test part drawn by video."""
-    for path in set(subfolders(root)) - set(own_parts(root).values()):
-        if re.match("test|val", letters_and_digits(path.name)) and any(
-            map(holds_masks, subfolders(path))
-        ):
-            raise PolyplabError(
-                f"{path} would go unused; arrange the pairs as train/, val/ and test/, "
-                "each with images/ and masks/"
-            )
-    parts = {
-        part: [in_part(sample, root.resolve().name, part) for sample in find_pairs(folder)]
-        for part, folder in own_parts(root).items()
-    }
+def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
+    """The parts that a user's folder has, and notes. Without parts, all of it is for training."""
     try:
-        train = parts.get("train") or find_pairs(root)
+        found = survey(root)
     except NoPairsError as error:
         raise PolyplabError(f"{error}, or the benchmarks: {benchmarks.HOW_TO_GET}") from None
-    if "test" not in parts:
-        train, parts["test"] = _carve(train, TEST_SHARE, seed, "test")
-    return train, parts.get("val", []), parts["test"]
+    check_paired(root, found)
+    train = found.parts.get("train") or found.parts.get("all", [])
+    val, test, notes = found.parts.get("val", []), found.parts.get("test", []), found.notes
+    _check_no_part_is_skipped(root, train, [*found.parts])
+    if folds and (val or test):
+        raise PolyplabError(
+            f"{root} has its own {'test' if test else 'validation'} part, which is never redrawn; "
+            "to cross-validate, name a folder without parts, such as its training folder"
+        )
+    if not test and not folds:
+        notes.append(f"{root} has no test part with masks, so a fifth of it is drawn for testing.")
+    videos = {sample.video for sample in train}
+    if len(videos) == len(train) and not (test or groups_file(root)):
+        notes.append(
+            "The frames were taken as independent. If some show the same patient, "
+            f"list them in {root / GROUPS} (image,group), or the scores will be too high."
+        )
+    if shared := sorted({s.video.partition("/")[2] for s in val + test if s.video in videos}):
+        notes.append(
+            f"In your split, these groups are in training and outside it: {abridged(shared)}."
+        )
+    return train, val, test, notes
+
+
+def _check_no_part_is_skipped(root: Path, train: Samples, parts: list[str]) -> None:
+    """Beside `train/images/`, a `test/` without masks must not be replaced by a drawn one."""
+    top, *below = train[0].image.relative_to(root).parts
+    if part_of(top) == "train" and any(map(is_role, below)):
+        for path in subfolders(root):
+            if part_of(path.name) not in (None, "train", *parts):
+                raise PolyplabError(f"{path}: no pairs found; add its masks, or move it away")
 
 
 def save_split(split: Split, path: Path) -> None:
-    """Write a row per frame: its part, data set, name and video."""
-    parts = [
-        ("train", split.train),
-        ("val", split.val),
-        *(("test", s) for s in split.test.values()),
+    """Write a row per frame: its part, data set, name, video and the SHA-256 of its file."""
+    test = [sample for samples in split.test.values() for sample in samples]
+    rows = [
+        (part, s.dataset, s.name, s.video, hashlib.sha256(s.image.read_bytes()).hexdigest())
+        for part, samples in (("train", split.train), ("val", split.val), ("test", test))
+        for s in samples
     ]
-    rows = [(part, s.dataset, s.name, s.video) for part, samples in parts for s in samples]
-    write_csv(pd.DataFrame(rows, columns=["part", "dataset", "name", "video"]), path)
+    write_csv(pd.DataFrame(rows, columns=COLUMNS), path)
+
+
+def read_split(path: Path) -> pd.DataFrame:
+    """What `save_split` wrote. The `sha256` is empty in the files of version 0.1.0."""
+    has_digests = path.is_file() and b"sha256" in path.read_bytes().partition(b"\n")[0]
+    table = read_csv(path, COLUMNS if has_digests else COLUMNS[:-1], [])
+    return table.reindex(columns=COLUMNS, fill_value="")

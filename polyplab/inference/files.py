@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from polyplab.data.finder import entries
 from polyplab.data.io import read_image, write_png
 from polyplab.data.names import IMAGE_SUFFIX, natural
-from polyplab.data.pairs import entries
 from polyplab.errors import PolyplabError
 from polyplab.inference import findings, video
 from polyplab.inference.outputs import INDEX, Outputs
@@ -66,7 +66,7 @@ def predict(
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     """Every file. An earlier output folder of `predict` is not entered, but yielded itself."""
-    for path in sorted(entries(folder), key=lambda path: natural(path.name)):
+    for path in sorted(map(Path, entries(folder)), key=lambda path: natural(path.name)):
         if not path.is_dir() or (path / INDEX).exists():
             yield path
         elif path.resolve() not in above:  # a link may lead back up

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from polyplab.data.catalog import canonical
+from polyplab.data.finder import FRAME_FOLDER, MASK_FOLDER
 from polyplab.data.io import read_image, read_mask, resize_frame
 from polyplab.data.masks import is_photograph
 from polyplab.data.names import VIDEO_MARK, letters_and_digits, pairing_key, unmasked
-from polyplab.data.pairs import FRAME_FOLDER, MASK_FOLDER, by_affix
 from polyplab.errors import PolyplabError
 from polyplab.inference.video import is_video
 from polyplab.inspector.clip import Clip
 from polyplab.inspector.listing import Files, Lookup, Place, Tree, flat, in_order, shapes
+from polyplab.results.methods import by_affix
 
 
 class Frames:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from polyplab.data.finder import LITTER
 from polyplab.data.names import IMAGE_SUFFIX, VIDEO_MARK, match, natural
-from polyplab.data.pairs import LITTER
 from polyplab.errors import PolyplabError
 from polyplab.inference.outputs import INDEX
 from polyplab.inference.video import is_video

@@ -10,8 +10,8 @@ from polyplab.results.ablations import (
     verdict_table,
     verdicts,
 )
+from polyplab.results.evaluate_folders import evaluate, score
 from polyplab.results.evaluation import Evaluation
-from polyplab.results.folders import evaluate, score
 from polyplab.results.shipped import (
     longest_runs,
     published,

@@ -1,13 +1,12 @@
 """Folders of maps: which method each belongs to, and where a method keeps a frame's map."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from polyplab.data.catalog import canonical
-from polyplab.data.names import VIDEO_MARK, letters_and_digits, match
-from polyplab.data.pairs import Sample, list_images, list_videos, subfolders
-from polyplab.errors import PolyplabError
+from polyplab.data.finder import subfolders
+from polyplab.data.names import letters_and_digits, pairing_key, unmasked
 
 _ROLES = {"masks", "mask", "maps", "gt", "groundtruth", "labels", "predictions", "preds", "pred"}
 
@@ -42,32 +41,17 @@ def methods_in(folder: Path, datasets: Collection[str]) -> dict[str, Path]:
     return {path.name: path for path in inner}
 
 
-def find_methods(locations: Iterable[str | Path], datasets: Collection[str]) -> dict[str, Path]:
-    """`methods_in` several folders. Each method must have maps for one of the data sets."""
-    methods: dict[str, Path] = {}
-    for location in locations:
-        for name, path in methods_in(Path(location).expanduser().absolute(), datasets).items():
-            if not set_folders(path, datasets):
-                raise PolyplabError(f"{path}: no folder of maps for any of {', '.join(datasets)}")
-            if not methods.setdefault(name, path).samefile(path):
-                raise PolyplabError(f"{path} and {methods[name]} share a name; rename one")
-    return methods
-
-
 def maps_folder(folder: Path) -> Path:
     """The output folder of `predict` stands for its `maps/`."""
     predicted = (folder / "inputs.json").is_file() and (folder / "maps").is_dir()
     return folder / "maps" if predicted else folder
 
 
-def list_maps(folder: Path, frames: Iterable[str]) -> dict[str, Path]:
-    """The maps in one data set's folder. Subfolders count if the frames come from videos."""
-    videos = any(VIDEO_MARK in name for name in frames)
-    return (list_videos if videos else list_images)(maps_folder(folder))
-
-
-def find_maps(method: Path, samples: Sequence[Sample]) -> dict[str, Path]:
-    """A method's maps of one whole test set by frame, paired as they are for scoring."""
-    names, dataset = [sample.name for sample in samples], samples[0].dataset
-    folder = set_folders(method, [dataset]).get(dataset)
-    return match(names, list_maps(folder, names)) if folder else {}
+def by_affix(files: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Tell frames from masks by their affixes. CVC-ColonDB's `cpN` beside `pN` is a contour."""
+    files = {n: p for n, p in files.items() if not (n.startswith("cp") and n[1:] in files)}
+    masks = {name: path for name, path in files.items() if unmasked(name) != name}
+    frames = {name: path for name, path in files.items() if name not in masks}
+    if masks and set(map(pairing_key, frames)) & set(map(pairing_key, masks)):
+        return frames, masks
+    return {}, files

@@ -2,7 +2,6 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,33 +10,21 @@ from tqdm import tqdm
 
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import read_map, read_mask
-from polyplab.data.names import abridged, match, pairing_key
-from polyplab.errors import PolyplabError
+from polyplab.data.names import pairing_key
+from polyplab.data.pairs import Truth
 from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import Evaluation
-from polyplab.results.methods import list_maps
 from polyplab.threads import in_threads
 
 OWN_SPLIT = " (own split)"
 BATCH = 128
 
 
-class Truth(NamedTuple):
-    """What scoring needs of a sample."""
-
-    name: str
-    mask: Path
-    video: str
-
-
 def score_set(
-    folder: Path, truths: list[Truth], method: str, kind: str, dataset: str, subset: bool
+    maps: dict[str, Path], truths: list[Truth], method: str, kind: str, dataset: str
 ) -> Evaluation:
-    names = [truth.name for truth in truths]
-    files = list_maps(folder, names)
-    maps = match(names, files)
-    _check_coverage(folder, files, truths, maps, subset)
+    """Score those of a test set's `truths` that have a map. `maps` is keyed by their names."""
     dataset, expected = _identify(dataset, truths)
     truths = [truth for truth in truths if truth.name in maps]
     paths = [maps[t.name] for t in truths], [t.mask for t in truths]
@@ -52,33 +39,11 @@ def score_set(
     keys = {"method": method, "kind": kind, "dataset": dataset}
     images = {"image": [t.name for t in truths], "video": [t.video for t in truths]}
     sizes = {"n": len(truths), "expected": expected}
-    used = set(maps.values())
-    if spare := [path.name for path in files.values() if path not in used]:
-        notes.append(f"{len(spare)} map(s) have no mask ({abridged(spare, 3)})")
     return Evaluation(
         pd.DataFrame(keys | images | {"expected": expected}).join(scores),
         pd.DataFrame(keys | sizes | {"threshold": np.arange(256) / 255}).join(curves),
         [{"notes": [f"{method} on {dataset}: {note}." for note in notes]}],
     )
-
-
-def _check_coverage(
-    folder: Path, files: dict[str, Path], truths: list[Truth], maps: dict[str, Path], subset: bool
-) -> None:
-    missing = [truth.name for truth in truths if truth.name not in maps]
-    if not files:
-        raise PolyplabError(f"{folder}: no prediction maps in this folder")
-    if not maps:
-        raise PolyplabError(
-            f"{folder}: no map ({abridged(files, 3)}) is named like any of the {len(truths)} masks "
-            f"in {truths[0].mask.parent} ({abridged(missing, 3)})"
-        )
-    if missing and not subset:
-        raise PolyplabError(
-            f"{folder}: {len(missing)} of {len(truths)} masks have no prediction "
-            f"({abridged(missing, 25)}); to score the other {len(maps)}, "
-            "pass --subset (subset=True)"
-        )
 
 
 def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:

@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from polyplab.data.io import read_image, read_map, read_mask
+from polyplab.data.predictions import find_maps
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.results.failures import FAILURES, TRAITS, failure_table
-from polyplab.results.methods import find_maps
 from polyplab.results.tables import HEADINGS
 from polyplab.viz import overlay
 from polyplab.viz.scale import by_method, dodged, with_legend

@@ -15,10 +15,10 @@ from polyplab.data.audit import Audit
 from polyplab.data.cache import Cache
 from polyplab.data.io import read_image, read_map, read_mask, resize_frame
 from polyplab.data.pairs import Sample
+from polyplab.data.predictions import find_maps
 from polyplab.data.splits import Split, evenly
 from polyplab.errors import PolyplabError
 from polyplab.inference.findings import OUTLINE
-from polyplab.results.methods import find_maps
 from polyplab.training.recipe import Recipe
 from polyplab.viz.style import new_figure, plain
 

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyplab.data.pairs import find_masks, find_pairs, list_images, match
+from polyplab.data.finder import walk
+from polyplab.data.names import match
+from polyplab.data.pairs import find_masks, find_pairs
 from polyplab.errors import PolyplabError
 
 
@@ -17,12 +19,13 @@ def files(*names):
 
 def test_listing_is_in_natural_order_without_litter(touch):
     root = touch("10.PNG", "2.jpeg", "a.b.tif", "._2.png", ".DS_Store", "Thumbs.db", "sub/1.png")
-    assert list(list_images(root)) == ["2", "10", "a.b"]
+    assert [path.stem for path in walk(root).images] == ["2", "10", "a.b", "1"]
+    assert walk(root).others == []
 
 
 def test_two_files_with_one_stem_are_named(touch):
-    with pytest.raises(PolyplabError, match=r"1\.jpg and 1\.png"):
-        list_images(touch("1.png", "1.jpg"))
+    with pytest.raises(PolyplabError, match=r"1\.jpg and .*1\.png"):
+        find_masks(touch("1.png", "1.jpg"))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +111,7 @@ def test_videos_come_from_subfolders_or_names(touch):
 
 @pytest.mark.parametrize(
     "names",
-    [(), ("a/1.png", "b/1.png"), ("masks/1.png", "labels/1.png"), ("masks/train/1.png",)],
+    [(), ("images/1.png",), ("masks/1.png", "labels/1.png")],
 )
 @pytest.mark.parametrize("find", [find_masks, find_pairs])
 def test_an_empty_or_unclear_folder_is_named(touch, find, names):

@@ -7,17 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polyplab.csv_files import read_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import copies, held_out
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import SPLITS, Split, evenly, make_split, save_split
+from polyplab.data.splits import SPLITS, Split, evenly, make_split, read_split, save_split
 from polyplab.errors import PolyplabError
 
-KVASIR = [f"still{n}" for n in range(900)]
+KVASIR = [f"cj{n:a>23}" for n in range(900)]
 CLINIC = [str(n) for n in range(1, 613)]
-
-COLUMNS = ["part", "dataset", "name", "video"]
 
 
 def pairs(folder, names, frames="images/{}.png", masks="masks/{}.png"):
@@ -121,7 +118,7 @@ def test_absent_is_empty_and_incomplete_is_an_error(touch):
 
 
 def test_part_of_the_training_data_is_an_error(roots, touch):
-    for root in (roots[0] / "Kvasir-SEG", roots[1] / "TestDataset", touch(*TRAIN[:200])):
+    for root in (roots[0] / "CVC-ClinicDB", roots[1] / "TestDataset", touch(*TRAIN[:200])):
         with pytest.raises(PolyplabError, match=r"training frames.*polyplab data fetch"):
             make_split("pranet", root)
 
@@ -177,17 +174,17 @@ def test_every_split_works_on_phantoms(phantom_root, tmp_path, name):
     leaks = bool(videos(split.train) & videos(on_test(split)))
     assert leaks == (name in ("pranet", "within-endoscene", "clinicdb-frames"))
     save_split(split, tmp_path / "split.csv")
-    saved = read_csv(tmp_path / "split.csv", COLUMNS, []).groupby("part")["name"].agg(list)
+    saved = read_split(tmp_path / "split.csv").groupby("part")["name"].agg(list)
     for part, samples in (("train", split.train), ("val", split.val), ("test", on_test(split))):
         assert saved[part] == [sample.name for sample in samples]
 
 
 @given(st.text("=+-@'\",;\n 0é", min_size=1, max_size=6))
 def test_names_stay_text_in_a_saved_split(tmp_path_factory, name):
-    sample = Sample(name, name, Path(name), Path(name), name)
+    sample = Sample(name, name, Path(__file__), Path(__file__), name)
     split = Split("pranet", [sample], [], {name: [sample]}, ("ETIS",))
     save_split(split, path := tmp_path_factory.getbasetemp() / "split.csv")
-    assert read_csv(path, COLUMNS, []).to_numpy().tolist()[1] == ["test", name, name, name]
+    assert read_split(path).to_numpy().tolist()[1][:4] == ["test", name, name, name]
     with path.open(encoding="utf-8", newline="") as file:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
 

@@ -60,7 +60,10 @@ def test_a_tree_of_methods_and_test_sets(study):
         ("near", "CVC-300"): (60, 0.9),
         ("near", "ward"): (2, 0.9),
     }
-    assert evaluation.notes == ["far on ETIS-LaribPolypDB: not measured, as there are no masks."]
+    assert evaluation.notes == [
+        "far on ETIS-LaribPolypDB: not measured, as there are no masks.",
+        f"Not used in {study / 'tree'}: teaser.png.",
+    ]
     assert evaluation.scores.query("dataset == 'CVC-300'")["video"].nunique() == 3
     assert len(evaluation.curves) == 4 * 256
 
@@ -90,7 +93,7 @@ def test_every_way_to_name_the_masks(study, monkeypatch, predictions, masks):
         (["tree/near/ward"], "against which masks"),
         (["tree/near/ward", "ETIS"], "ETIS is not there"),
         (["tree/near/ward", "CVC-300", "--subset"], "no map (a, b) is named like any of the 60"),
-        (["tree/near", "data/ward"], "none of its folders (cvc300, ward)"),
+        (["tree/near/cvc300", "data/ward"], "no map (149, 150, 151 and 57 more) is named like"),
         (["tree", "data", "--name", "x"], "2 methods"),
         (["tree", "data", "--plots"], "--plots needs --out"),
         (["tree", "data", "--out", "tree/near/ward"], "lies inside the input"),

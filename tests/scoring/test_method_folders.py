@@ -3,8 +3,8 @@
 import pytest
 from scoring_files import samples, write_squares
 
+from polyplab.data.predictions import find_maps, find_methods
 from polyplab.results import evaluate
-from polyplab.results.methods import find_maps, find_methods
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def test_scoring_and_a_study_name_methods_alike(tmp_path, folders, given, names)
     for folder in folders:
         write_squares(tmp_path / folder, ["1"])
     assert list(evaluate(tmp_path / given, tmp_path / "data").scores["method"]) == names
-    assert list(find_methods([tmp_path / given], ["ward"])) == names
+    assert [method.name for method in find_methods(tmp_path / given, {"ward": ["1"]})] == names
 
 
 def test_maps_in_video_folders_and_under_like_names_are_found(tmp_path):

@@ -1,0 +1,189 @@
+"""Scoring folders of maps against samples, a folder of masks or a data folder."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from polyplab.data.benchmarks import benchmark_files, data_root, named_folders, test_set
+from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, same_set
+from polyplab.data.finder import entries, is_role, name_of, part_of, scan, subfolders
+from polyplab.data.names import IMAGE_SUFFIX, abridged, pairing_key
+from polyplab.data.pairs import Sample, Truth, find_truths
+from polyplab.data.predictions import Method, find_method, find_methods
+from polyplab.data.splits import is_phantom
+from polyplab.errors import PolyplabError
+from polyplab.files import user_path
+from polyplab.results.evaluation import Evaluation, check_kind
+from polyplab.results.scoring import score_set
+
+Location = str | Path
+TestSets = dict[str, list[Truth]]
+_MASK_CHOICES = f"a folder of masks or one of {', '.join(TEST_SETS)}"
+
+
+def score(
+    folder: Location,
+    test_sets: Mapping[str, Sequence[Sample]],
+    method: str,
+    kind: str = "yours",
+    *,
+    subset: bool = False,
+    every_set: bool = True,
+) -> Evaluation:
+    """Score `folder/<dataset>/<name>.png` against each test set that has samples.
+
+    A missing map, or a missing folder of them, is an error unless `subset` is true. Without
+    `every_set`, a missing folder is only noted. Scores on phantoms are always "synthetic".
+    """
+    sets = {dataset: _truths(samples) for dataset, samples in test_sets.items() if samples}
+    found = find_method(folder, _names(sets), method)
+    lacking = [dataset for dataset in sets if dataset not in found.maps]
+    if not found.maps or (lacking and every_set and not subset):
+        advice = "; to leave it out, pass subset=True" if found.maps else ""
+        raise PolyplabError(f"{folder}: no folder of maps for {abridged(lacking)}{advice}")
+    return _score_method(found, sets, kind, subset, sets, [])
+
+
+def evaluate(
+    predictions: Location,
+    masks: Location | None = None,
+    *,
+    data: Location | None = None,
+    method: str | None = None,
+    kind: str = "yours",
+    subset: bool = False,
+) -> Evaluation:
+    """Score a folder of maps, one method's `<dataset>/` folders, or a `<method>/<dataset>/` tree.
+
+    `masks` is a folder of masks (for a folder of maps), the data folder, or the name of one test
+    set in it. The data folder defaults to `data` and then to POLYPLAB_DATA.
+    """
+    folder = user_path(predictions)
+    place, only = _place_or_name(masks)
+    named = [name_of(folder)] + [
+        name for below, _ in scan(folder, True).descend() for name in below
+    ]
+    if masks is None and len(named) == 1 and not canonical(named[0]):
+        raise PolyplabError(f"{folder}: against which masks? Name {_MASK_CHOICES}")
+    root = data_root(place or (data and user_path(data)))
+    sets, present, notes = _test_sets(root, [only] if only else named, place is not None)
+    if not sets and only:
+        raise PolyplabError(f"{root}: {only} is not there; run `polyplab data fetch`")
+    if not sets:
+        raise PolyplabError(
+            f"{folder}: against which masks? None of its folders ({abridged(named)}) is named "
+            f"like a test set in {root} ({abridged(present)}). Name {_MASK_CHOICES}"
+        )
+    return Evaluation.concat(
+        _score_method(found, sets, kind, subset, sets if only else present, notes if not i else [])
+        for i, found in enumerate(find_methods(folder, _names(sets), method))
+    )
+
+
+def _place_or_name(masks: Location | None) -> tuple[Path | None, str | None]:
+    """A folder wins over a test set of the same name."""
+    if masks is None:
+        return None, None
+    if user_path(masks).is_dir():
+        return user_path(masks), None
+    if Path(masks).name != str(masks) or not canonical(str(masks)):
+        raise PolyplabError(f"{masks}: no such folder; name {_MASK_CHOICES}")
+    return None, canonical(str(masks))
+
+
+def _test_sets(
+    root: Path, wanted: list[str], given_as_masks: bool
+) -> tuple[TestSets, list[str], list[str]]:
+    """The `wanted` test sets in `root`, the names of all that it has, and notes.
+
+    A folder that was given as the masks, and has no such set in it, is scored as a whole.
+    """
+    benchmarks = {
+        name: path
+        for name, path in reversed(named_folders(root))
+        if name in TEST_SETS and not (given_as_masks and path == root)
+    }
+    others = {path.name: path for path in _set_folders(root) if not canonical(path.name)}
+    sets: TestSets = {}
+    notes = []
+    for name in dict.fromkeys(canonical(name) or name for name in wanted):
+        path = benchmarks.get(name) or others.get(name)
+        if path and not (name in benchmarks and benchmark_files(name, path)):
+            inner, its_notes = find_truths(path, name)
+            sets |= {name if len(inner) == 1 else f"{name}/{key}": t for key, t in inner.items()}
+            notes += its_notes
+        elif path or PART_OF.get(name) in benchmarks:
+            sets |= {name: _truths(samples)} if (samples := test_set(name, root)) else {}
+    if given_as_masks and not sets and not benchmarks:
+        sets, notes = find_truths(root, name_of(root))
+        return sets, list(sets), notes
+    return sets, [name for name in TEST_SETS if name in benchmarks] or list(others), notes
+
+
+def _set_folders(root: Path) -> list[Path]:
+    """The subfolders that can be data sets. Within one set of masks, they are videos instead."""
+    inner = [path for path in subfolders(root) if not is_role(path.name)]
+    has_own_masks = is_role(root.name) or inner != subfolders(root)
+    if not has_own_masks and any(IMAGE_SUFFIX.search(p.name) for p in entries(root)):
+        has_own_masks = not any(is_role(path.name) for each in inner for path in subfolders(each))
+    return [path for path in inner if part_of(path.name) or not has_own_masks]
+
+
+def _score_method(
+    method: Method,
+    sets: TestSets,
+    kind: str,
+    subset: bool,
+    present: Iterable[str],
+    notes: list[str],
+) -> Evaluation:
+    check_kind(kind)
+    if any(is_phantom(sets[dataset][0].mask) for dataset in method.maps):
+        kind = "synthetic"
+    covered = {dataset: _covered(method, dataset, sets[dataset], subset) for dataset in method.maps}
+    joined = Evaluation.concat(
+        score_set(method.maps[dataset], truths, method.name, kind, dataset)
+        for dataset, truths in covered.items()
+    )
+    unmeasured = [
+        f"{method.name} on {dataset}: not measured, as there are no maps."
+        for dataset in present
+        if not any(same_set(dataset, scored.partition("/")[0]) for scored in method.maps)
+    ]
+    record = {
+        "method": method.name,
+        "kind": kind,
+        "datasets": list(joined.scores["dataset"].unique()),
+        "notes": notes + method.notes + unmeasured + joined.notes,
+    }
+    return replace(joined, metadata=[record])
+
+
+def _covered(method: Method, dataset: str, truths: list[Truth], subset: bool) -> list[Truth]:
+    """Check that the maps cover the masks. Of a whole benchmark, its test frames are enough."""
+    maps, benchmark = method.maps[dataset], canonical(dataset)
+    if benchmark in ("Kvasir", "CVC-ClinicDB") and len(truths) == SIZES[benchmark]:
+        test_frames = set(held_out(benchmark))
+        if maps and test_frames.issuperset(map(pairing_key, maps)):
+            truths = [truth for truth in truths if pairing_key(truth.name) in test_frames]
+    missing = [truth.name for truth in truths if truth.name not in maps]
+    if not maps:
+        raise PolyplabError(
+            f"{method.folder}: no map for {dataset} is named like any of the {len(truths)} masks "
+            f"in {truths[0].mask.parent} ({abridged(missing, 3)})"
+        )
+    if missing and not subset:
+        raise PolyplabError(
+            f"{method.folder}: in {dataset}, {len(missing)} of {len(truths)} masks have no "
+            f"prediction ({abridged(missing, 25)}); to score the other {len(maps)}, "
+            "pass --subset (subset=True)"
+        )
+    return truths
+
+
+def _names(sets: TestSets) -> dict[str, list[str]]:
+    return {dataset: [truth.name for truth in truths] for dataset, truths in sets.items()}
+
+
+def _truths(samples: Sequence[Sample]) -> list[Truth]:
+    return [Truth(sample.name, sample.mask, sample.video, sample.image) for sample in samples]
