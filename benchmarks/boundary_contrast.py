@@ -8,8 +8,8 @@ from polyplab.data.benchmarks import TEST_SETS, data_root, test_set
 from polyplab.results.failures import CONTRAST_FILE, measure_contrast
 
 if __name__ == "__main__":
-    samples = [sample for name in TEST_SETS for sample in test_set(name, data_root())]
-    contrast = measure_contrast(samples)
+    test_sets = {name: test_set(name, data_root()) for name in TEST_SETS}
+    contrast = measure_contrast(test_sets)
     write_csv(contrast, CONTRAST_FILE, decimals=3)
-    print(f"{len(contrast)} of {len(samples)} frames have an outline")
+    print(f"{len(contrast)} of {sum(map(len, test_sets.values()))} frames have an outline")
     print(contrast.groupby("dataset")["contrast"].describe().round(1))

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from polyplab import Study, robustness
-from polyplab.results.robustness import SHIPPED
+from polyplab.results import store
+from polyplab.results.robustness import LABELS, RECORD, SCORES, SHIPPED
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -28,5 +29,7 @@ if __name__ == "__main__":
         result.record["kind"] = "reference"
         for record in (result.record, *result.record["runs"].values()):
             record["software"]["commit"] = record["software"]["commit"] or options.commit
-        result.save(options.to)
+        rows = [*LABELS, "severity"]
+        table = result.scores.pivot_table("dice", rows, "method", sort=False).reset_index()
+        store.save(options.to / RECORD, options.to / SCORES, table, result.record, decimals=3)
         print(f"{options.to}: scored in {time.perf_counter() - start:.0f} s")

@@ -3,47 +3,42 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
 
 from polyplab import hardware
 from polyplab.data.cache import decode, fingerprint
 from polyplab.data.catalog import copies
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
+from polyplab.data.io import Masks
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import evenly
 from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, fill_holes, post_process, remove_specks, smooth
 from polyplab.models.output import as_output, normalise
-from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, Robustness, dice
+from polyplab.progress import progress_bar
+from polyplab.results import store
+from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, SCORES, Robustness, dice
 from polyplab.study import Network, Study
 from polyplab.threads import in_threads
+from polyplab.training.experiments import robustness_experiment
 from polyplab.training.runs import Run, software
 
 Filter = Callable[[np.ndarray], np.ndarray]
 
 
 class Remedy(NamedTuple):
-    """A network, by its augmentation, and what is done before and after it."""
+    """Which of the trained networks predicts, and what is done to the frame and to the map."""
 
     network: str = "geometric"
     denoised: bool = False
     after: Filter = np.asarray
 
 
-_COLOUR = {"augment.colour": 0.3, "augment.exchange": 0.3}
-_ARTEFACTS = {"augment.artefacts": 0.4}
-AUGMENTATIONS: dict[str, dict[str, float]] = {
-    "geometric": {},
-    "artefacts": _ARTEFACTS,
-    "colour": _COLOUR,
-    "both": _ARTEFACTS | _COLOUR,
-}
 REMEDIES = {
     BASELINE: Remedy(),
     "denoising": Remedy(denoised=True),
@@ -56,22 +51,13 @@ REMEDIES = {
     "all post-processing": Remedy(after=post_process),
     "everything": Remedy("both", True, post_process),
 }
-BUDGETS: dict[str, dict[str, Any]] = {  # four networks are trained, so each gets less
-    "demo": {"size": 64, "batch": 16, "epochs": 3, "validation": 0},
-    "quick": {"size": 192, "batch": 16, "epochs": 10, "optimiser.boost": 3, "validation": 0},
-}
 SEVERITIES = (0.25, 0.5, 0.75, 1.0)
-FRAMES = {"demo": 20, "quick": 120}  # as many as a CPU can afford: each is predicted 150 times
 
 
 def train(study: Study, network: Network | None = None) -> dict[str, Run]:
-    """A network (by default the study's first), trained with each of `AUGMENTATIONS`."""
-    budget = BUDGETS.get(study.profile, {}) | study.overrides
-    geometric = budget | dict.fromkeys(AUGMENTATIONS["both"], 0)
-    return {
-        name: study.train(network or study.networks[0], geometric | changes)
-        for name, changes in AUGMENTATIONS.items()
-    }
+    """A network (by default the study's first), trained under each of four augmentations."""
+    jobs = study.jobs(robustness_experiment(network or study.networks[0]))
+    return {job.row: study.fit(job.recipe) for job in jobs}
 
 
 def measure(
@@ -84,35 +70,41 @@ def measure(
 
     The test sets are pooled, each frame once. `frames` takes only so many, evenly spaced.
     """
-    if "geometric" not in runs or set(runs) - set(AUGMENTATIONS):
-        raise PolyplabError(f"name the runs from {', '.join(AUGMENTATIONS)}; the first is needed")
+    names = dict.fromkeys(remedy.network for remedy in REMEDIES.values())
+    if "geometric" not in runs or not runs.keys() <= names.keys():
+        raise PolyplabError(f"name the runs from {', '.join(names)}; the first is needed")
     if len({(r.recipe.input_size, r.recipe.split, r.recipe.split_seed) for r in runs.values()}) > 1:
         raise PolyplabError("the runs must share one input size and one split")
     if not severities or not all(0 < severity <= 1 for severity in severities):
         raise PolyplabError(f"severities lie above 0 and up to 1, not {severities}")
-    samples, levels = pool(study, runs["geometric"], frames), sorted(set(map(float, severities)))
+    samples = pooled_samples(study, runs["geometric"], frames)
+    levels = sorted(set(map(float, severities)))
     folders = {name: run.folder.name for name, run in runs.items()}
-    names = [*CORRUPTIONS, *REMEDIES, *((s.dataset, s.name, s.video) for s in samples)]
-    identity = json.dumps([folders, levels, names, fingerprint(samples)])
+    labels = [*CORRUPTIONS, *REMEDIES, *((s.dataset, s.name, s.video) for s in samples)]
+    identity = json.dumps([folders, levels, labels, fingerprint(samples)])
     folder = study.out / "robustness" / hashlib.sha256(identity.encode()).hexdigest()[:12]
-    if not (folder / RECORD).exists():
-        device = hardware.pick_device(study.device)
-        record = {
-            "kind": study.kind,
-            "size": runs["geometric"].recipe.input_size,
-            "software": software(),
-            "hardware": {
-                "device": hardware.describe(device),
-                "precision": str(hardware.fast_dtype(device)).removeprefix("torch."),
-            },
-            "runs": {name: run.record for name, run in runs.items()},
-        }
-        Robustness(_scores(runs, samples, levels, device), record).save(folder)
+    records = {name: run.record for name, run in runs.items()}
+    # The records are compared too, since shipped weights keep their folder when they change.
+    if (folder / RECORD).exists() and (stored := Robustness.load(folder)).record["runs"] == records:
+        return stored
+    device = hardware.pick_device(study.device)
+    precision = str(hardware.fast_dtype(device)).removeprefix("torch.")
+    record = {
+        "kind": study.kind,
+        "size": runs["geometric"].recipe.input_size,
+        "software": software(),
+        "hardware": {"device": hardware.describe(device), "precision": precision},
+        "runs": records,
+    }
+    test_sets = study.split(runs["geometric"].recipe).test
+    masks = {name: Masks.of(part) for name, part in test_sets.items()}
+    scores = _scores(runs, samples, masks, levels, device)
+    store.save(folder / RECORD, folder / SCORES, scores, record, decimals=3)
     return Robustness.load(folder)
 
 
-def pool(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
-    """A run's test frames, or so many of them. CVC-300's are CVC-ColonDB's, and come once."""
+def pooled_samples(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
+    """A run's test frames, or `frames` of them. Those that two test sets share come once."""
     samples = [sample for part in study.split(run.recipe).test.values() for sample in part]
     twice = copies((s.dataset, s.name) for s in samples)
     samples = [s for s in samples if (s.dataset, s.name) not in twice]
@@ -122,31 +114,29 @@ def pool(study: Study, run: Run, frames: int | None = None) -> list[Sample]:
 
 
 def _scores(
-    runs: Mapping[str, Run], samples: list[Sample], levels: list[float], device: torch.device
+    runs: Mapping[str, Run],
+    samples: list[Sample],
+    masks: Mapping[str, Masks],
+    levels: list[float],
+    device: torch.device,
 ) -> pd.DataFrame:
+    """A row per frame, corruption and severity, and a column of Dice per remedy."""
     size = runs["geometric"].recipe.input_size
     torch.backends.cudnn.benchmark = False  # trying kernels would cost more than the few batches
     networks = {name: _batched(run, device) for name, run in runs.items()}
     remedies = {name: remedy for name, remedy in REMEDIES.items() if remedy.network in runs}
-    spoils = [(kind, level) for kind in CORRUPTIONS for level in levels]
-    pixels = 2**23 if device.type == "cuda" else 2**18  # in a batch
-    step = max(1, pixels // (size**2 * (1 + len(spoils))))
+    passes = {(remedy.network, remedy.denoised) for remedy in remedies.values()}
+    cases = [(kind, level) for kind in CORRUPTIONS for level in levels]
     columns: dict[str, list[float]] = {name: [] for name in remedies}
-    with tqdm(desc="spoiling frames", total=len(samples), leave=False, delay=1) as bar:
-        for start in range(0, len(samples), step):
-            views, truths = [], []
-            for sample in (chunk := samples[start : start + step]):
-                pair = decode(sample, size, size)
-                frame = pair[..., :3].copy()
-                views += [frame, *(corrupt(frame, *spoil, sample.name) for spoil in spoils)]
-                truths += [pair[..., 3] >= HALF] * (1 + len(spoils))
-            inputs = {False: np.stack(views), True: np.stack(list(in_threads(denoise, views)))}
-            passes = {(remedy.network, remedy.denoised) for remedy in remedies.values()}
-            maps = {(name, which): networks[name](inputs[which]) for name, which in passes}
-            for name, (network, denoised, after) in remedies.items():
-                columns[name] += map(dice, in_threads(after, maps[network, denoised]), truths)
-            bar.update(len(chunk))
-    rows = [(s.dataset, s.name, s.video, *each) for s in samples for each in [(CLEAN, 0), *spoils]]
+    for sample in progress_bar(samples, "spoiling frames"):  # a batch is one frame's versions
+        pair = decode(sample, size, size, masks[sample.dataset])
+        frame, truth = pair[..., :3].copy(), pair[..., 3] >= HALF
+        views = [frame, *(corrupt(frame, *case, sample.name) for case in cases)]
+        inputs = {False: np.stack(views), True: np.stack(list(in_threads(denoise, views)))}
+        maps = {(name, denoised): networks[name](inputs[denoised]) for name, denoised in passes}
+        for name, (network, denoised, after) in remedies.items():
+            columns[name] += (dice(m, truth) for m in in_threads(after, maps[network, denoised]))
+    rows = [(s.dataset, s.name, s.video, *case) for s in samples for case in [(CLEAN, 0), *cases]]
     return pd.DataFrame(rows, columns=[*LABELS, "severity"]).assign(**columns)
 
 

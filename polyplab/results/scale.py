@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from polyplab.data.catalog import TEST_SETS, copies
+from polyplab.data.catalog import copies
 from polyplab.errors import PolyplabError
 from polyplab.metrics.statistics import ENDS, bootstrap_interval, resampled_sums
 from polyplab.results.summary import checked, in_usual_order
@@ -13,13 +13,11 @@ from polyplab.results.table import Table
 from polyplab.results.tables import HEADINGS
 
 Limits = tuple[float, float]
-
 LIMITS = (0.025, 0.2)  # of the polyps' share of the frame: small below, large above
 SIZES = ("small", "medium", "large")
 NO_POLYP = "no polyp"
-FIGURE_7 = ("mdice", "miou", "s_measure")
+FIGURE_7 = ("mdice", "miou", "s_measure")  # the metrics of EFA-Net's Figure 7
 METHOD, FRAME = ["kind", "method"], ["dataset", "image"]
-_PUBLISHED = (0.531, 0.361, 0.108)  # the shares of small, medium and large, in the paper's order
 
 
 def size_class(area: np.ndarray | pd.Series | float, limits: Limits = LIMITS) -> np.ndarray:
@@ -32,7 +30,7 @@ def size_class(area: np.ndarray | pd.Series | float, limits: Limits = LIMITS) ->
 
 
 def pool(scores: pd.DataFrame, *, paper: bool = False, common: bool = True) -> pd.DataFrame:
-    """The rows that count when test sets are pooled: each frame once, and the same for all.
+    """Take the test sets together, with each frame once and the same frames for every method.
 
     CVC-300's frames are also CVC-ColonDB's; `paper` counts them twice, as EFA-Net does.
     `common` keeps the frames that every method has, so that no method skips the hard ones.
@@ -78,74 +76,37 @@ def by_size(
 def size_table(sizes: pd.DataFrame) -> Table:
     """The result of `by_size`, with a row per class and method."""
     frame = sizes.sort_values("size", key=lambda size: size.map(SIZES.index), kind="stable")
-    text = frame.assign(
-        metric=frame["metric"].map(lambda name: HEADINGS.get(name, name)),
-        text=[estimate_text(*row) for row in frame[["mean", "low", "high"]].to_numpy()],
-    )
-    rows = text.drop_duplicates(["size", *METHOD]).set_index(["size", *METHOD])
-    cells = rows[["n", "videos"]].astype(str).assign(share=rows["share"].map("{:.1%}".format))
-    for metric, part in text.groupby("metric", sort=False):
-        cells[metric] = part.set_index(["size", *METHOD])["text"]
+    rows = frame.set_index(["size", *METHOD])
+    cells = rows.loc[~rows.index.duplicated(), ["n", "videos", "share"]]
+    cells = cells.astype(str).assign(share=cells["share"].map("{:.1%}".format))
+    for metric, part in rows.groupby("metric", sort=False):
+        ends = part["low"].map(" ({:.2f} to ".format) + part["high"].map("{:.2f})".format)
+        text = part["mean"].map("{:.3f}".format) + ends.where(part["low"].notna(), "")
+        cells[HEADINGS.get(str(metric), metric)] = text
     caption = "Mean scores by size class, with 95% intervals from resampling whole videos."
     return Table(frame, cells, caption)
 
 
-def share_table(scores: pd.DataFrame) -> Table:
-    """How many frames each class has: in each test set, in both pools, and by the paper."""
-    first = with_polyps(scores, []).drop_duplicates(FRAME).assign(method="")
-    first = in_usual_order(first.assign(kind=first["kind"].iloc[0]), ["dataset"])
-    parts = {str(name): rows for name, rows in first.groupby("dataset", sort=False)}
-    parts["pooled"] = pool(first)
-    if len(parts["pooled"]) < len(first):
-        parts["pooled, CVC-300 twice"] = first
-    sizes = {name: size_class(rows["area"]) for name, rows in parts.items()}
-    counts = pd.DataFrame(
-        {size: {n: (s == size).sum() for n, s in sizes.items()} for size in SIZES}
-    )
-    shares = counts.div(counts.sum(axis=1), axis=0)
-    cells = counts.astype(str) + shares.map(" ({:.1%})".format)
-    synthetic = (first["kind"] == "synthetic").any()
-    if first["dataset"].isin(TEST_SETS).all():
-        cells.loc["published: all five sets, CVC-300 twice"] = [f"{s:.1%}" for s in _PUBLISHED]
-    cells = cells.rename_axis("frames")
-    caption = f"{'Synthetic frames' if synthetic else 'Frames'} in each size class."
-    return Table(counts.reset_index(names="frames"), cells, caption)
-
-
-def trend(
-    pooled: pd.DataFrame, metric: str = "mdice", against: str = "area", width: float = 0.35
-) -> pd.DataFrame:
-    """A running `mean` of a metric, from `low` to `high`, along a positive column.
+def running_mean(frames: pd.DataFrame, metric: str, against: str, width: float) -> pd.DataFrame:
+    """One method's `mean` of a metric, from `low` to `high`, along the positive column `against`.
 
     Frames are weighted by a Gaussian of this `width` in the natural logarithm of that column.
     The curve stops at the 2nd and 98th percentiles, beyond which a few frames would decide it.
     """
-    parts = []
-    for (kind, method), frames in with_polyps(pooled, [metric, against]).groupby(
-        METHOD, sort=False
-    ):
-        x = np.log(frames[against].clip(lower=1e-6).to_numpy())
-        grid = np.linspace(np.quantile(x, 0.02), np.quantile(x, 0.98), 60)
-        weights = np.exp(-0.5 * ((x[:, None] - grid) / width) ** 2) + 1e-300
-        terms = np.stack([weights * frames[[metric]].to_numpy(), weights], axis=1)
-        draws = resampled_sums(terms, frames["video"].to_numpy())
-        band = np.quantile(draws[:, 0] / draws[:, 1], ENDS, axis=0)
-        low, high = band if frames["video"].nunique() > 1 else band * np.nan
-        curve = {against: np.exp(grid), "mean": np.divide(*terms.sum(axis=0))}
-        parts.append(
-            pd.DataFrame({"kind": kind, "method": method, **curve, "low": low, "high": high})
-        )
-    return pd.concat(parts, ignore_index=True)
+    x = np.log(frames[against].clip(lower=1e-6).to_numpy())
+    grid = np.linspace(np.quantile(x, 0.02), np.quantile(x, 0.98), 60)
+    weights = np.exp(-0.5 * ((x[:, None] - grid) / width) ** 2) + 1e-300
+    terms = np.stack([weights * frames[[metric]].to_numpy(), weights], axis=1)
+    draws = resampled_sums(terms, frames["video"].to_numpy())
+    band = np.quantile(draws[:, 0] / draws[:, 1], ENDS, axis=0)
+    low, high = band if frames["video"].nunique() > 1 else band * np.nan
+    mean = np.divide(*terms.sum(axis=0))
+    return pd.DataFrame({against: np.exp(grid), "mean": mean, "low": low, "high": high})
 
 
 def with_polyps(scores: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """A frame without a polyp has no size, and an mDice of 0 whatever was predicted."""
+    """The frames that show a polyp. The others have no size, and an mDice of 0 in any case."""
     frames = checked(scores, ["area", *columns]).query("area > 0")
     if frames.empty:
         raise PolyplabError("none of these frames has a polyp")
     return frames
-
-
-def estimate_text(mean: float, low: float, high: float, sign: str = "") -> str:
-    interval = "" if np.isnan(low) else f" ({low:{sign}.2f} to {high:{sign}.2f})"
-    return "-" if np.isnan(mean) else f"{mean:{sign}.3f}{interval}"

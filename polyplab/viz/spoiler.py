@@ -4,7 +4,6 @@ import html
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
@@ -12,7 +11,7 @@ from matplotlib.figure import Figure
 
 from polyplab.data.cache import decode
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
-from polyplab.data.io import resize_frame
+from polyplab.data.io import Masks, resize_frame
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
@@ -23,7 +22,7 @@ from polyplab.viz import overlay
 from polyplab.viz.frames import draw
 from polyplab.viz.style import colour_key, new_figure
 
-SIDE = 352  # pixels of a panel
+SIZE = 352  # a panel's width and height in pixels
 
 
 class Spoiler(widgets.VBox):
@@ -44,8 +43,10 @@ class Spoiler(widgets.VBox):
             raise PolyplabError("the widget needs at least one model and one frame with its mask")
         self.samples, self.synthetic = samples, synthetic
         self._predictors = {name: Predictor(model, device) for name, model in models.items()}
-        self._pair = lru_cache(4)(self._read)
-        self._predicted = lru_cache(64)(self._predict)
+        datasets = {sample.dataset for sample in samples}
+        self._masks = {d: Masks.of([s for s in samples if s.dataset == d]) for d in datasets}
+        self._decode = lru_cache(4)(decode)
+        self._cached_panel = lru_cache(64)(self._panel)
         self.frame = widgets.IntSlider(1, min=1, max=len(samples), description="Frame")
         self.corruption = widgets.Dropdown(options=list(CORRUPTIONS), description="Corruption")
         self.severity = widgets.FloatSlider(0.5, min=0, max=1, step=0.05, description="Severity")
@@ -59,8 +60,8 @@ class Spoiler(widgets.VBox):
         ]
         for control in sum(rows, ()):
             control.observe(self._redraw, "value")
-        self.pictures = [widgets.Image(format="jpeg", width=SIDE, height=SIDE) for _ in range(2)]
-        self.captions = [widgets.Label(layout={"width": f"{SIDE}px"}) for _ in range(2)]
+        self.pictures = [widgets.Image(format="jpeg", width=SIZE, height=SIZE) for _ in range(2)]
+        self.captions = [widgets.Label(layout={"width": f"{SIZE}px"}) for _ in range(2)]
         self.status = widgets.HTML()
         panels = [widgets.VBox(panel) for panel in zip(self.captions, self.pictures, strict=True)]
         lines = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (*rows, panels)]
@@ -74,46 +75,34 @@ class Spoiler(widgets.VBox):
             draw(ax, picture, caption)
         return colour_key(figure, overlay.legend("contours"))
 
-    def _read(self, sample: Sample, size: int) -> tuple[np.ndarray, np.ndarray]:
-        pair = decode(sample, size, size)
-        return pair[..., :3].copy(), pair[..., 3] >= HALF
-
-    def _predict(
-        self, network: str, sample: Sample, kind: str, severity: float, denoised: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _panel(
+        self, network: str, sample: Sample, kind: str, severity: float, denoised: bool, tidied: bool
+    ) -> tuple[str, np.ndarray]:
+        """The caption and the picture of one frame, spoiled, treated and predicted."""
         predictor = self._predictors[network]
-        frame = corrupt(self._pair(sample, predictor.size)[0], kind, severity, sample.name)
+        pair = self._decode(sample, predictor.size, predictor.size, self._masks[sample.dataset])
+        frame, truth = corrupt(pair[..., :3], kind, severity, sample.name), pair[..., 3] >= HALF
         frame = denoise(frame) if denoised else frame
-        return frame, predictor(frame)
+        probability = post_process(predictor(frame)) if tidied else predictor(frame)
+        title = "clean" if severity == 0 else f"{kind} at {severity:.2f}"
+        picture = overlay.paint(resize_frame(frame, SIZE, SIZE), probability, truth, opacity=0)
+        return f"{title}: Dice {dice(probability, truth):.3f}", picture
 
     def _panels(self) -> list[tuple[str, np.ndarray]]:
-        network, sample = self.network.value, self.samples[self.frame.value - 1]
-        kind, severity = self.corruption.value, self.severity.value
-        _, truth = self._pair(sample, self._predictors[network].size)
-        frame, spoiled = self._predicted(network, sample, kind, severity, self.denoised.value)
-        spoiled = post_process(spoiled) if self.tidied.value else spoiled
-        views = {
-            "clean": self._predicted(network, sample, "noise", 0, False),
-            f"{kind} at {severity:.2f}": (frame, spoiled),
-        }
-        return [
-            (
-                f"{title}: Dice {dice(probability, truth):.3f}",
-                overlay.paint(resize_frame(frame, SIDE, SIDE), probability, truth, opacity=0),
-            )
-            for title, (frame, probability) in views.items()
-        ]
+        shown = self.network.value, self.samples[self.frame.value - 1]
+        controls = self.corruption, self.severity, self.denoised, self.tidied
+        clean = self._cached_panel(*shown, "noise", 0, False, False)
+        return [clean, self._cached_panel(*shown, *(control.value for control in controls))]
 
-    def _redraw(self, _: Any = None) -> None:
+    def _redraw(self, _: object = None) -> None:
         sample = self.samples[self.frame.value - 1]
         try:
             panels, note = self._panels(), f"{sample.dataset}: {sample.name}"
-        except PolyplabError as error:  # raised in a callback, it would go unseen
-            panels, note = [("", np.full((SIDE, SIDE, 3), 230, np.uint8))] * 2, str(error)
-        for label, image, (caption, picture) in zip(
-            self.captions, self.pictures, panels, strict=True
-        ):
-            label.value, image.value = caption, overlay.jpeg(picture)
+        except PolyplabError as error:  # Jupyter would hide an error raised in a callback
+            panels, note = [("", np.full((SIZE, SIZE, 3), 230, np.uint8))] * 2, str(error)
+        for index, (caption, picture) in enumerate(panels):
+            self.captions[index].value = caption
+            self.pictures[index].value = overlay.jpeg(picture)
         key = "".join(
             f'<span style="color:{colour};text-shadow:0 0 1px black">■</span> {name} &ensp;'
             for name, colour in overlay.legend("contours").items()

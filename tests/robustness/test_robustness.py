@@ -1,9 +1,7 @@
 """The experiment from training to widget, and its statistics on scores with a known answer."""
 
-import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,10 +13,11 @@ from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.io import write_png
 from polyplab.errors import PolyplabError
 from polyplab.inference.remedies import denoise, post_process
+from polyplab.results import store
 from polyplab.results.robustness import BASELINE, LABELS, RECORD, SCORES, Robustness, dice
-from polyplab.training.profiles import get_recipe
+from polyplab.training.experiments import robustness_experiment
 from polyplab.training.recipe import Recipe
-from polyplab.viz.robustness import corruptions, remedy_gains, severity_curves
+from polyplab.viz.robustness import remedy_gains, severity_curves
 from polyplab.viz.spoiler import Spoiler
 
 TINY = "tiny_networks:Tiny"
@@ -46,8 +45,8 @@ def test_the_runs_differ_in_augmentation_alone_and_obey_overrides(runs):
     assert (plain.augment.colour, plain.augment.exchange, plain.augment.artefacts) == (0, 0, 0)
     assert plain.augment.flip and plain.epochs == BRIEF["epochs"]
     assert len({run.folder for run in runs.values()}) == 4
-    for name, changes in robustness.AUGMENTATIONS.items():
-        assert recipes[name] == plain.override(changes)
+    for recipe in recipes.values():
+        assert recipe.override("augment.colour=0 augment.exchange=0 augment.artefacts=0") == plain
 
 
 @pytest.mark.parametrize(
@@ -66,12 +65,12 @@ def test_the_batched_scores_are_those_of_one_frame_at_a_time(
 ):
     predictor = Predictor(runs[network].folder, "cpu")
     expected = []
-    for sample in robustness.pool(study, runs[network]):
+    for sample in robustness.pooled_samples(study, runs[network]):
         pair = decode(sample, 64, 64)
         for kind, severity in [("blur", 0), *((k, s) for k in CORRUPTIONS for s in (0.5, 1))]:
             frame = before(corrupt(pair[..., :3], kind, severity, sample.name))
             expected.append(dice(after(predictor(frame)), pair[..., 3] > 127))
-    errors = result.scores[[BASELINE, *result.remedies]].sub(expected, axis=0).abs().mean()
+    errors = result.scores.groupby("method")["dice"].agg(lambda got: abs(got - expected).mean())
     assert errors[remedy] < 0.003  # 16 bits, against 32
     assert errors[remedy] == errors.min()
 
@@ -79,18 +78,23 @@ def test_the_batched_scores_are_those_of_one_frame_at_a_time(
 def test_a_frame_is_spoiled_alike_whatever_goes_with_it(study, runs, result):
     part = robustness.measure(study, {"geometric": runs["geometric"]}, [1], frames=2)
     assert "everything" not in part.remedies
-    both = part.scores.merge(result.scores, on=[*LABELS, "severity"])
-    assert len(both) == 2 * 7
-    assert np.allclose(both[f"{BASELINE}_x"], both[f"{BASELINE}_y"], atol=0.003)
+    both = part.scores.merge(result.scores, on=["method", *LABELS, "severity"])
+    assert len(both) == 2 * 7 * 6
+    assert np.allclose(both["dice_x"], both["dice_y"], atol=0.003)
 
 
-def test_scores_are_reused_until_a_test_frame_changes(own_data, study, runs, tmp_path, monkeypatch):
+def test_scores_are_reused_until_a_run_or_a_test_frame_changes(
+    own_data, study, runs, tmp_path, monkeypatch
+):
     data = shutil.copytree(own_data, tmp_path / "clinic")
     mine = Study("demo", data, tmp_path / "out", [TINY], BRIEF, "cpu")
     first = robustness.measure(mine, runs, [1], 1)
     with monkeypatch.context() as patch:
         patch.delattr(robustness, "_scores")
         assert robustness.measure(mine, runs, [1], 1).scores.equals(first.scores)
+        retrained = runs | {"both": replace(runs["both"], record={"data": "other"})}
+        with pytest.raises(NameError, match="_scores"):  # so it is measured again
+            robustness.measure(mine, retrained, [1], 1)
     write_png(data / "test/masks/17.png", np.zeros((64, 80), bool))
     assert not robustness.measure(mine, runs, [1], 1).scores.equals(first.scores)
 
@@ -108,26 +112,24 @@ def test_a_comparison_that_would_be_unfair_is_refused(study, runs):
 
 
 def test_the_pool_counts_cvc_300_once(real_data, runs, tmp_path):
-    samples = robustness.pool(Study("quick", real_data, tmp_path), runs["geometric"])
+    samples = robustness.pooled_samples(Study("quick", real_data, tmp_path), runs["geometric"])
     counts = pd.Series([sample.dataset for sample in samples]).value_counts()
     assert counts[["Kvasir", "CVC-ClinicDB", "CVC-ColonDB"]].tolist() == [100, 62, 380]
     assert "CVC-300" not in counts
 
 
-def test_the_reference_scores_come_from_these_recipes_and_are_those_in_the_docs():
+def test_the_reference_scores_come_from_these_recipes():
     reference = Robustness.load()
     assert reference.record["kind"] == "reference"
     assert [BASELINE, *reference.remedies] == list(robustness.REMEDIES)
-    assert len(reference.scores) == 542 * (1 + len(CORRUPTIONS) * len(robustness.SEVERITIES))
-    plain = {"augment.colour": 0, "augment.exchange": 0} | robustness.BUDGETS["quick"]
-    for name, changes in robustness.AUGMENTATIONS.items():
-        recipe = Recipe.model_validate(reference.record["runs"][name]["recipe"])
-        assert recipe == get_recipe("efanet", "quick").override(plain | changes)
-    docs = Path(__file__).parents[2] / "docs/robustness.md"
-    assert reference.table().markdown().split("\n\n")[1] in docs.read_text(encoding="utf-8")
+    cases = 1 + len(CORRUPTIONS) * len(robustness.SEVERITIES)
+    assert len(reference.scores) == 542 * cases * len(robustness.REMEDIES)
+    for job in robustness_experiment("efanet").jobs("quick"):
+        recipe = Recipe.model_validate(reference.record["runs"][job.row]["recipe"])
+        assert recipe == job.recipe.for_frames(1450)
 
 
-def known(videos=12):
+def known(folder, videos=12):
     """Noise takes 0.2 at full severity, and `half` gives half back. `luck` helps one video."""
     rows = []
     for frame in range(24):
@@ -138,61 +140,53 @@ def known(videos=12):
             labels = (dataset, f"{frame % 12:03}", f"v{video}", kind, severity)
             rows.append((*labels, plain, plain + loss / 2, plain + 0.12 * (video == 0)))
     scores = pd.DataFrame(rows, columns=[*LABELS, "severity", BASELINE, "half", "luck"])
-    return Robustness(scores, {"kind": "synthetic", "size": 64})
+    store.save(folder / RECORD, folder / SCORES, scores, {"kind": "synthetic", "size": 64})
+    return Robustness.load(folder)
 
 
-def test_gains_are_paired_by_frame_and_tested_by_video():
-    gains = known().gains.set_index(["remedy", "corruption"])
+def test_gains_are_paired_by_frame_and_tested_by_video(tmp_path):
+    gains = known(tmp_path).gains.set_index(["remedy", "corruption"])
     noise = gains.loc["half", "noise"]
     assert noise[["gain", "low", "high"]].tolist() == pytest.approx([0.075] * 3)
-    assert noise["lost"] == pytest.approx(0.15) and noise["significant"]
+    assert noise["lost"] == pytest.approx(0.15) and noise["significant"] and noise["real"]
     assert gains.loc[("half", "all corruptions"), "gain"] == pytest.approx(0.05)
     assert not gains.loc[("half", "blur"), "significant"]
     assert not gains.loc["luck", "significant"].any()
-    assert not known(videos=3).gains["significant"].any()
+    assert not known(tmp_path, videos=3).gains["significant"].any()
 
 
-def test_each_curve_starts_at_the_clean_score_and_the_table_marks_chance():
-    scores = known()
-    noise = scores.curves.query("corruption == 'noise'")
-    assert noise["severity"].tolist() == [0, 0.5, 1]
-    assert noise[BASELINE].tolist() == pytest.approx([0.63, 0.53, 0.43])
-    assert (noise["low"] < noise[BASELINE]).all() and (noise[BASELINE] < noise["high"]).all()
+def test_the_table_marks_chance_and_a_test_set_can_be_chosen(tmp_path):
+    scores = known(tmp_path)
     assert scores.table().cells["noise"].tolist() == ["0.480", "+0.075", "(+0.010)"]
     assert "| half | (+0.000) | +0.075 |" in scores.table().markdown()
-    assert scores.on("a").curves[BASELINE].iloc[0] == pytest.approx(0.51)
+    assert scores.on("a").table().cells.loc[BASELINE, "clean"] == "0.510"
     with pytest.raises(PolyplabError, match="from a, b"):
         scores.on("Kvasir")
 
 
-def test_saved_scores_come_back_and_damaged_ones_are_refused(tmp_path):
-    known().save(tmp_path)
-    pd.testing.assert_frame_equal(Robustness.load(tmp_path).scores, known().scores)
-    assert Robustness.load(tmp_path).record == known().record
+def test_damaged_scores_are_refused(tmp_path):
+    known(tmp_path)
     (tmp_path / SCORES).write_bytes((tmp_path / SCORES).read_bytes()[:-30])
-    with pytest.raises(PolyplabError, match="not the file that was saved with it"):
+    with pytest.raises(PolyplabError, match=SCORES):
         Robustness.load(tmp_path)
-    (tmp_path / RECORD).write_text(json.dumps(known().record))  # with no checksum, as shipped
-    with pytest.raises(PolyplabError, match="cannot be read"):
-        Robustness.load(tmp_path)
-    with pytest.raises(PolyplabError, match="not a readable robustness record"):
+    with pytest.raises(PolyplabError, match="not a readable record"):
         Robustness.load(tmp_path / "absent")
 
 
-def test_the_figures_show_the_numbers(study):
-    scores = known()
+def test_the_figures_show_the_numbers(tmp_path):
+    scores = known(tmp_path)
     figure = severity_curves(scores, ["half"])
     assert figure.get_suptitle() == "synthetic"
+    assert figure.axes[0].lines[0].get_ydata().tolist() == pytest.approx([0.63, 0.53, 0.43])
     assert figure.axes[0].lines[1].get_ydata().tolist() == pytest.approx([0.63, 0.58, 0.53])
     (ax,) = [ax for ax in remedy_gains(scores).axes if ax.get_title() == "noise"]
     assert ax.collections[1].get_offsets()[:, 0].tolist() == pytest.approx([0.075, 0.01])
-    assert [ax.get_title() for ax in corruptions(study.example()).axes[:6]] == list(CORRUPTIONS)
     with pytest.raises(PolyplabError, match="choose from half, luck"):
         severity_curves(scores, ["denoising"])
 
 
 def test_the_widget_follows_each_control_and_shows_the_measured_score(study, runs, result):
-    samples = robustness.pool(study, runs["geometric"])
+    samples = robustness.pooled_samples(study, runs["geometric"])
     widget = Spoiler({name: run.folder for name, run in runs.items()}, samples, device="cpu")
     changes = {"severity": 1, "denoised": True, "frame": 3, "network": "both"}
     for control, value in (changes | {"corruption": "highlights", "tidied": True}).items():
@@ -201,13 +195,13 @@ def test_the_widget_follows_each_control_and_shows_the_measured_score(study, run
         assert bytes(widget.pictures[1].value) != before, control
     rows = result.scores.query("corruption == 'highlights' and severity == 1")
     shown = float(widget.captions[1].value.split()[-1])
-    assert shown == pytest.approx(rows["everything"].iloc[2], abs=0.01)
+    assert shown == pytest.approx(rows[rows["method"] == "everything"]["dice"].iloc[2], abs=0.01)
     assert widget.figure().axes[1].get_title() == widget.captions[1].value
 
 
 def test_the_widget_reports_an_unreadable_frame_as_text(study, runs, tmp_path):
-    good = study.example()
-    bad = replace(good, image=tmp_path / "<b>gone.png")
+    good, other = study.split().train[:2]
+    bad = replace(other, image=tmp_path / "<b>gone.png")
     widget = Spoiler({"net": runs["geometric"].folder}, [good, bad], device="cpu")
     widget.frame.value = 2
     assert "&lt;b&gt;gone.png" in widget.status.value

@@ -41,6 +41,14 @@ def test_one_numbered_frame_as_papermill_passes_it_and_the_default(shown):
     assert shown(frames=[], rows=2) == [20, 50]
 
 
+def test_maps_of_0_and_1_are_drawn_as_they_are_scored(tmp_path):
+    mask = np.pad(np.ones((8, 8), np.uint8), 12)
+    for folder, pixels in {"A/images": mask * 99, "A/masks": mask * 255, "net/A": mask}.items():
+        write_png(tmp_path / folder / "1.png", pixels)
+    split = Split("own", [], [], {"A": find_pairs(tmp_path / "A", "A")})
+    assert qualitative({"net": tmp_path / "net"}, split).axes[2].images[0].get_array().max() == 255
+
+
 def test_an_unknown_or_ambiguous_name_is_refused(shown):
     with pytest.raises(PolyplabError, match="choose A/1 or B/1"):
         shown(frames=["1"])

@@ -8,15 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyplab.data import benchmarks
-from polyplab.data.io import write_png
-from polyplab.data.pairs import find_pairs
-from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.metrics import score_image
 from polyplab.metrics.contrast import boundary_contrast
 from polyplab.metrics.image import threshold_scores
 from polyplab.results import failures, reference, scale
-from polyplab.viz import failures as failure_plots
 from polyplab.viz import scale as scale_plots
 from polyplab.viz.style import png
 
@@ -52,7 +48,6 @@ def test_the_pool_counts_cvc_300_once_and_gives_all_methods_the_same_frames(rele
     assert counts(released, paper=True) == [581, 581]
     assert counts(released, common=False) == [521, 542]
     assert counts(released.query("dataset != 'CVC-ColonDB'")) == [222, 222]
-    assert scale.share_table(released).frame.iloc[-2].tolist() == ["pooled", 143, 328, 71]
     with pytest.raises(PolyplabError, match="phantoms and real frames"):
         scale.pool(pd.concat([released, made_up([0.1], [1])]).fillna(0))
     with pytest.raises(PolyplabError, match="share no frame"):
@@ -72,12 +67,13 @@ def test_class_means_leave_out_empty_frames_and_follow_the_limits():
 def test_the_running_mean_follows_a_known_curve_and_counts_videos():
     x = np.linspace(-6, -1, 400)
     scores = made_up(np.exp(x), 1 + x / 10 + np.tile([-0.06, -0.02, 0.02, 0.06], 100))
-    curve = scale.trend(scores)
+    along = "mdice", "area", 0.35
+    curve = scale.running_mean(scores, *along)
     assert np.allclose(curve["mean"], 1 + np.log(curve["area"]) / 10, atol=0.03)
     assert (curve["low"] < curve["mean"]).all() and (curve["mean"] < curve["high"]).all()
-    four = scale.trend(scores.assign(video=np.tile(list("abcd"), 100)))
+    four = scale.running_mean(scores.assign(video=np.tile(list("abcd"), 100)), *along)
     assert (four["high"] - four["low"]).median() > 1.5 * (curve["high"] - curve["low"]).median()
-    assert scale.trend(scores.assign(video="one"))["low"].isna().all()
+    assert scale.running_mean(scores.assign(video="one"), *along)["low"].isna().all()
 
 
 POLYP = (70, 100, 40)
@@ -116,11 +112,10 @@ def test_a_good_frame_is_empty_or_has_a_high_dice(truth, marked):
         assert not scores["false_alarms"] and (scores["dice"] >= 0.8 or not scores["area"])
 
 
-def test_the_failure_table_accounts_for_every_frame_and_all_the_loss(released):
-    frame = failures.failure_table(scale.pool(released)).frame
-    assert frame[[*failures.FAILURES, "good"]].sum(axis=1).tolist() == [521, 521]
-    assert frame.filter(like="loss").sum(axis=1).tolist() == pytest.approx([1, 1])
-    assert failures.ranked(released)["dice"].is_monotonic_increasing
+def test_ranked_names_every_frame_and_puts_the_worst_first(released):
+    rows = failures.ranked(released)
+    assert len(rows) == len(released) and rows["dice"].is_monotonic_increasing
+    assert set(rows["failure"]) == {*failures.FAILURES, "good"}
 
 
 def test_contrast_is_the_colour_step_falls_with_blur_and_ignores_resolution():
@@ -142,40 +137,32 @@ def test_difficulty_separates_traits_that_go_together():
     area = rng.choice([0.01, 0.1, 0.3], 600)
     contrast = rng.uniform(1, 10, 600) / np.where(area < 0.025, 3, 1)  # small ones are faint
     scores = made_up(area, 0.9 - 0.3 * (area < 0.025) + rng.normal(0, 0.02, 600))
-    traits = failures.with_traits(scores, scores[scale.FRAME].assign(contrast=contrast))
+    traits = scores.assign(small=area < 0.025, large=area > 0.2, **{"faint boundary": contrast < 3})
     assert traits.groupby("faint boundary")["mdice"].mean().diff().iloc[1] < -0.1
     effects = failures.difficulty(traits)
     assert effects["effect"].tolist() == pytest.approx([-0.3, 0, 0], abs=0.01)
-    verdicts = [cell.split(": ")[1] for cell in failures.difficulty_table(effects).cells.iloc[0]]
-    assert verdicts == ["lower", "cannot tell", "cannot tell"]
+    assert effects["significant"].tolist() == [True, False, False]
     assert failures.difficulty(traits[~traits["large"]])["effect"].isna().tolist() == [0, 1, 0]
 
 
 def test_the_shipped_contrast_is_what_the_real_frames_give(real_data):
-    measured = failures.measure_contrast(benchmarks.test_set("CVC-ClinicDB", real_data)[::4])
-    both = measured.merge(failures.reference_contrast(), on=scale.FRAME)
+    samples = benchmarks.test_set("CVC-ClinicDB", real_data)[::4]
+    measured = failures.measure_contrast({"CVC-ClinicDB": samples})
+    both = measured.merge(pd.read_csv(failures.CONTRAST_FILE, dtype={"image": str}), on=scale.FRAME)
     assert len(both) == 16
     assert np.allclose(both["contrast_x"], both["contrast_y"], atol=0.05)
 
 
 def test_a_method_name_stays_text_in_the_figures(released):
     pooled = scale.pool(released.head(60)).assign(method=r"_$\bad$")
-    traits = failures.with_traits(pooled, failures.reference_contrast())
-    for figure in (
-        scale_plots.size_classes(scale.by_size(pooled, ["mdice"])),
-        failure_plots.effects(failures.difficulty(traits)),
-    ):
-        assert [text.get_text() for text in figure.legends[0].texts] == [r"_\$\bad\$, reference"]
-        assert png(figure).startswith(b"\x89PNG")
+    classes, curve = scale_plots.size_classes(scale.by_size(pooled)), scale_plots.trend(pooled)
+    assert classes.legends[0].texts[0].get_text() == r"_\$\bad\$, reference"
+    assert curve.axes[0].get_title() == r"_\$\bad\$, reference"
+    assert png(classes).startswith(b"\x89PNG") and png(curve).startswith(b"\x89PNG")
 
 
-def test_the_gallery_shows_a_map_from_a_video_folder_and_refuses_a_missing_one(tmp_path):
-    for name in ("ward/images/v/1", "ward/masks/v/1", "ward/images/v/2", "ward/masks/v/2"):
-        write_png(tmp_path / f"{name}.png", np.tri(32, dtype=bool))
-    write_png(tmp_path / "a/ward/v/1.png", np.full((32, 32), 77, np.uint8))
-    split = Split("own", [], [], {"ward": find_pairs(tmp_path / "ward")})
-    rows = pd.DataFrame({"method": "a", "dataset": "ward", "image": ["v__1", "v__2"], "dice": 0.0})
-    figure = failure_plots.gallery({"missed": rows[:1]}, {"a": tmp_path / "a"}, split)
-    assert (figure.axes[6].images[0].get_array() == 77).all()
-    with pytest.raises(PolyplabError, match="a's map of v__2"):
-        failure_plots.gallery({"missed": rows[1:]}, {"a": tmp_path / "a"}, split)
+def test_the_figure_of_the_classes_shows_their_means_and_counts():
+    scores = made_up([0.01, 0.02, 0.5], [0.2, 0.4, 0.7])
+    (ax,) = scale_plots.size_classes(scale.by_size(scores, ["mdice"])).axes
+    assert ax.lines[0].get_xydata().ravel().tolist() == pytest.approx([0, 0.3, 2, 0.7])
+    assert [label.get_text().split()[1] for label in ax.get_xticklabels()] == ["2", "0", "1"]
