@@ -10,13 +10,13 @@ from polyplab.metrics.statistics import bootstrap_interval
 from polyplab.results.robustness import BASELINE, CLEAN, Robustness
 from polyplab.viz.style import PALETTE, new_figure, plain
 
-MAIN_REMEDIES = {"denoising", "artefact augmentation", "colour augmentation", "everything"}
+_DETAILS = ("both augmentations", "smoothing", "removing specks", "filling holes")
 
 
 def severity_curves(result: Robustness, remedies: Sequence[str] | None = None) -> Figure:
     """Dice against severity, a panel per corruption, with no remedy and with these."""
     if remedies is None:
-        remedies = [name for name in result.remedies if name in MAIN_REMEDIES]
+        remedies = [name for name in result.remedies if name not in _DETAILS]
     if unknown := set(remedies) - set(result.remedies):
         raise PolyplabError(f"no remedy {min(unknown)!r}; choose from {', '.join(result.remedies)}")
     scores, synthetic = result.scores, result.record["kind"] == "synthetic"
