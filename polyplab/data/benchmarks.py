@@ -3,19 +3,11 @@
 import os
 from pathlib import Path
 
-from polyplab.data.catalog import (
-    PART_OF,
-    SIZES,
-    TEST_SETS,
-    TRAIN_ARCHIVE,
-    canonical,
-    held_out,
-    holds_benchmark,
-    video_of,
-)
+from polyplab.data import catalog
+from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, TRAIN_ARCHIVE, canonical, held_out
 from polyplab.data.finder import Dataset, find_datasets, part_of, subfolders
 from polyplab.data.names import abridged, letters_and_digits, natural, pairing_key
-from polyplab.data.pairs import Sample, Survey, check_paired, pair, with_masks
+from polyplab.data.pairs import Sample, check_paired, pair, with_masks
 from polyplab.errors import PolyplabError
 from polyplab.files import home
 
@@ -57,7 +49,11 @@ def named_folders(root: str | Path) -> list[tuple[str, Path]]:
 def benchmark_files(name: str, folder: Path) -> Dataset | None:
     """A folder's one data set, if the names of its files are those of the benchmark."""
     datasets = with_masks(find_datasets(folder))
-    if len(datasets) == 1 and datasets[0].frames and holds_benchmark(name, datasets[0].masks):
+    if (
+        len(datasets) == 1
+        and datasets[0].frames
+        and catalog.holds_benchmark(name, datasets[0].masks)
+    ):
         return datasets[0]
     return None
 
@@ -78,13 +74,14 @@ def _frames(name: str, root: str | Path, sources: list[str]) -> dict[str, Sample
     for source, folder in named_folders(root):
         if source not in sources or not (files := benchmark_files(source, folder)):
             continue
-        pairs = pair(files, unpaired := Survey())
-        check_paired(folder, unpaired)
-        for stem, image, mask in pairs:
+        pairs, without_mask = pair(files)
+        check_paired(folder, without_mask, [mask for image, mask in pairs.values() if not image])
+        for stem, (image, mask) in pairs.items():
             frame = pairing_key(stem)
             # PraNet's training archive mixes two sets, and only ClinicDB's names are numbers.
-            if source != TRAIN_ARCHIVE or frame.isdecimal() == (name == "CVC-ClinicDB"):
-                found.setdefault(frame, Sample(name, frame, image, mask, video_of(name, frame)))
+            if image and (source != TRAIN_ARCHIVE or frame.isdecimal() == (name == "CVC-ClinicDB")):
+                video = catalog.video_of(name, frame)
+                found.setdefault(frame, Sample(name, frame, image, mask, video))
     return found
 
 

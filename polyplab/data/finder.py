@@ -60,6 +60,9 @@ class Listing:
         name = inner.path.name.removesuffix(".frames")  # `predict`'s folder for a video
         return place if name == self.path.name else (*place, name)
 
+    def files(self) -> list[Path]:
+        return [path for _, f in self.descend() for path in f.images + f.videos + f.others]
+
     def placed(self, videos: bool = False) -> list[tuple[Place, Path]]:
         """Every image at any depth with its place, and on request every video."""
         return [
@@ -140,15 +143,15 @@ def scan(folder: Path, maps: bool = False, above: tuple[Path, ...] = ()) -> List
 def _listing(folder: Path, files: list[Path], maps: bool = False) -> Listing:
     """Sort the files of one folder into images, videos and others."""
     listing = Listing(folder)
-    stems = {path.stem for path in files if IMAGE_SUFFIX.match(path.suffix)}
-    for path in sorted(files, key=lambda path: (natural(path.stem), path.suffix)):
-        stem = path.stem
+    named = [(path.stem, path.suffix.lower(), path) for path in files]
+    stems = {stem for stem, suffix, _ in named if IMAGE_SUFFIX.match(suffix)}
+    for stem, suffix, path in sorted(named, key=lambda item: (natural(item[0]), item[1])):
         is_contour = stem[:2] == "cp" and stem[2:].isdecimal() and stem[1:] in stems  # of ColonDB
-        is_array = maps and path.suffix.lower() == ".npy" and stem not in stems
-        if is_array or (IMAGE_SUFFIX.match(path.suffix) and not is_contour):
+        is_array = maps and suffix == ".npy" and stem not in stems
+        if is_array or (IMAGE_SUFFIX.match(suffix) and not is_contour):
             listing.images.append(path)
         else:
-            (listing.videos if is_video(path.suffix) else listing.others).append(path)
+            (listing.videos if is_video(suffix) else listing.others).append(path)
     return listing
 
 
@@ -309,10 +312,10 @@ def _without_second_format(datasets: list[Dataset]) -> list[Dataset]:
     return kept
 
 
-def unused_note(root: Path, used: Iterable[Path]) -> list[str]:
+def unused_note(root: Path, used: Iterable[Path | None]) -> list[str]:
     """A note that names whatever lies under `root` besides the `used` files and folders, if any."""
     names = defaultdict(set)  # of what is used, by folder
-    for path in used:
+    for path in filter(None, used):
         names[path.parent].add(path.name)
     entered = {above for folder in names for above in (folder, *folder.parents)}
     folders, files = [], []

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import TypeVar
 
 from polyplab.errors import PolyplabError
@@ -34,6 +35,7 @@ _ANY_AFFIX = _affixes(f"{_MASK_WORDS}|{_OTHER_WORDS}")
 _LEADING_ZEROS = re.compile(r"(?<![^_])([^\W\d_]*)0+(?=\d+(?:_|$))")  # in "007" and "case007"
 
 
+@lru_cache(2**14)
 def natural(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts "2" before "10", the same on every system.
 
@@ -59,6 +61,7 @@ def unmasked(name: str) -> str:
     return _MASK_AFFIX.sub("", name) or name
 
 
+@lru_cache(2**14)
 def pairing_key(name: str) -> str:
     """What is left of a name without case, affixes, leading zeros and the choice of separator."""
     plain = fold(name)
@@ -98,10 +101,10 @@ def match(wanted: Iterable[str], files: Mapping[str, File]) -> dict[str, File]:
     return {name: found[name] for name in wanted if name in found}
 
 
-def _by_key(names: Iterable[str], partners: Iterable[str]) -> dict[str, list[str]]:
-    """Group names by key. nnU-Net's channel is dropped if all have it and no partner does."""
+def _by_key(names: Collection[str], partners: Collection[str]) -> dict[str, list[str]]:
+    """Group names by key. nnU-Net's channel is dropped if all have it, and a partner lacks it."""
     has_channel = all(name.endswith(_CHANNEL) for name in names)
-    drop = _CHANNEL if has_channel and not any(p.endswith(_CHANNEL) for p in partners) else ""
+    drop = _CHANNEL if has_channel and set(names) & {p + _CHANNEL for p in partners} else ""
     groups = defaultdict(list)
     for name in names:
         groups[pairing_key(name.removesuffix(drop))].append(name)

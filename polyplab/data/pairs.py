@@ -1,29 +1,19 @@
 """A user's folder as samples: each frame with its mask, its part of the split and its group."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from polyplab.data.catalog import canonical, holds_benchmark, video_of
-from polyplab.data.finder import (
-    FRAME_FOLDER,
-    Dataset,
-    Files,
-    Found,
-    Place,
-    find_datasets,
-    is_named,
-    is_role,
-    is_video,
-    part_of,
-    subfolders,
-    unused_note,
-)
-from polyplab.data.groups import group_in_name, groups_file, read_groups
+from polyplab.data import finder
+from polyplab.data.finder import Dataset, Files, Found, Place, part_of
+from polyplab.data.groups import groups_file, read_groups, videos_by_name
 from polyplab.data.names import VIDEO_MARK, abridged, match, unmasked
 from polyplab.errors import PolyplabError
+
+_ADVICE = "arrange the pairs as train/, val/ and test/, with a subfolder for each test set"
 
 
 class NoPairsError(PolyplabError):
@@ -50,39 +40,61 @@ class Truth(NamedTuple):
     image: Path | None = None
 
 
-@dataclass
-class Survey:
+class Survey(NamedTuple):
     """A folder's samples by part: "train", "val" and "test", or "all" if it is not divided."""
 
-    parts: dict[str, list[Sample]] = field(default_factory=dict)
-    without_mask: list[Path] = field(default_factory=list)
-    without_frame: list[Path] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    parts: dict[str, list[Sample]]
+    without_mask: list[Path]
+    without_frame: list[Path]
+    notes: list[str]
 
 
-@dataclass(frozen=True)
-class _Source:
-    """One data set that the finder found, and what it is within the user's folder."""
+def find_pairs(folder: str | Path, dataset: str | None = None) -> list[Sample]:
+    """Every frame of a folder with its mask, in natural order. An unpaired file is an error."""
+    found = survey(folder, dataset)
+    check_paired(Path(folder), found.without_mask, found.without_frame)
+    return [sample for samples in found.parts.values() for sample in samples]
 
-    files: Dataset
-    part: str
-    dataset: str  # the name of the test set, or else of the folder
-    patient: Place  # the folders that tell it from the other sources of its part
 
-    def name(self, stem: str) -> str:
-        return VIDEO_MARK.join((*self.patient, stem))
+def survey(folder: str | Path, dataset: str | None = None) -> Survey:
+    """All that a user's folder holds. Unpaired files are listed; an unclear layout is an error."""
+    folder, found = Path(folder), finder.find_datasets(folder)
+    if not any(each.frames for each in with_masks(found)):
+        raise _no_pairs(folder, found)
+    table = groups_file(folder)
+    rows, frames, notes = _rows(folder, with_masks(found), dataset or folder.resolve().name, table)
+    parts = defaultdict(list)
+    for part, name, truth in rows:
+        if truth.image:
+            parts[part].append(Sample(name, truth.name, truth.image, truth.mask, truth.video))
+    masks = [truth.mask for *_, truth in rows if not truth.image]
+    used = [path for *_, truth in rows for path in (truth.image, truth.mask)]
+    notes += finder.unused_note(folder, [*used, *frames, table])
+    return Survey(dict(parts), frames, masks, notes)
 
-    def videos(self, stems: list[str], root: str) -> list[str]:
-        """A video may span the parts, but two stills of one name in two parts are unrelated."""
-        benchmark = canonical(self.dataset)
-        if benchmark and not self.patient and holds_benchmark(benchmark, stems):
-            return [video_of(benchmark, stem) for stem in stems]
-        stills = self.dataset if self.part == "all" else f"{self.dataset}-{self.part}"
-        groups = [group_in_name(stem, self.patient) for stem in stems]
-        return [
-            f"{root}/{group}" if group else f"{stills}/{stem}"
-            for stem, group in zip(stems, groups, strict=True)
-        ]
+
+def find_truths(
+    folder: Path, dataset: str, table: Path | None = None
+) -> tuple[dict[str, list[Truth]], list[str]]:
+    """The masks to score against, by test set, and notes. They need no frames beside them.
+
+    They are the test part, if the folder has one. `table` is a groups.csv from further up.
+    """
+    found, table = finder.find_datasets(folder), groups_file(folder) or table
+    rows, _, notes = _rows(folder, with_masks(found) or [_bare_masks(folder)], dataset, table)
+    sets = defaultdict(list)
+    for part, name, truth in [row for row in rows if row[0] == "test"] or rows:
+        sets[name if part in ("all", "test") else part].append(truth)
+    used = [path for truths in sets.values() for t in truths for path in (t.image, t.mask)]
+    return dict(sets), notes + finder.unused_note(folder, [*used, table])
+
+
+def find_masks(folder: str | Path) -> Files:
+    """The masks of a mask folder or of one data set's folder, by the names of their frames."""
+    sets, _ = find_truths(Path(folder), "masks")
+    if len(sets) > 1:
+        raise PolyplabError(f"{folder} holds several sets ({abridged(sets)}); name one of them")
+    return {truth.name: truth.mask for truths in sets.values() for truth in truths}
 
 
 def with_masks(found: Found) -> list[Dataset]:
@@ -91,125 +103,108 @@ def with_masks(found: Found) -> list[Dataset]:
     places = {each.place for each in datasets}
 
     def is_nested(place: Place) -> bool:
-        return any(
-            place[:i] in places and not any(map(part_of, place[i:])) for i in range(len(place))
-        )
+        depths = [depth for depth in range(len(place)) if place[:depth] in places]
+        return any(not any(map(part_of, place[depth:])) for depth in depths)
 
     return [each for each in datasets if not is_nested(each.place)]
 
 
-def _sources(folder: Path, datasets: list[Dataset], root: str) -> list[_Source]:
-    """Give each data set its part. Those beside a whole split of train and test are left out."""
+def pair(files: Dataset) -> tuple[dict[str, tuple[Path | None, Path]], list[Path]]:
+    """Each mask with its frame (or None) by the frame's name, and the frames without a mask."""
+    frames = {name: path for name, path in files.frames.items() if not finder.is_video(path)}
+    masks = match(frames, files.masks)
+    pairs: dict[str, tuple[Path | None, Path]] = {n: (frames[n], masks[n]) for n in masks}
+    used = set(masks.values())
+    spare = {name: path for name, path in files.masks.items() if path not in used}
+    uses = Counter(map(unmasked, spare))
+    for name, path in spare.items():
+        pairs[unmasked(name) if uses[unmasked(name)] == 1 else name] = (None, path)
+    return pairs, [path for name, path in frames.items() if name not in masks]
+
+
+def check_paired(folder: Path, frames: list[Path], masks: list[Path]) -> None:
+    """Refuse frames without a mask and masks without a frame."""
+
+    def label(path: Path) -> str:
+        return "/".join(name for name in path.relative_to(folder).parts if not finder.is_role(name))
+
+    kinds = {"frame(s) without a mask": frames, "mask(s) without a frame": masks}
+    if faults := [f"{len(p)} {kind} ({abridged(map(label, p))})" for kind, p in kinds.items() if p]:
+        raise PolyplabError(f"{folder}: {' and '.join(faults)}")
+
+
+def _rows(
+    folder: Path, datasets: list[Dataset], root: str, table: Path | None
+) -> tuple[list[tuple[str, str, Truth]], list[Path], list[str]]:
+    """The part, data set and truth of each mask; the frames without a mask; and notes."""
+    rows, without_mask, patients = [], [], []
+    for files, part, dataset, patient in _arrange(folder, datasets, root):
+        pairs, unpaired = pair(files)
+        videos = videos_by_name(list(pairs), patient, root, dataset, part)
+        for (name, (image, mask)), video in zip(pairs.items(), videos, strict=True):
+            rows.append(
+                (part, dataset, Truth(VIDEO_MARK.join((*patient, name)), mask, video, image))
+            )
+        without_mask += unpaired
+        patients += [files.name] if patient else []
+    if not table:
+        note = f"Each of these folders was taken as one patient: {abridged(patients, 3)}."
+        return rows, without_mask, [note] if patients else []
+    groups, spare = read_groups(table, [truth.image or truth.mask for *_, truth in rows])
+    rows = [
+        (part, dataset, truth._replace(video=f"{root}/{group}"))
+        for (part, dataset, truth), group in zip(rows, groups, strict=True)
+    ]
+    note = f"{table}: {len(spare)} row(s) have no frame: {abridged(spare)}."
+    return rows, without_mask, [note] if spare and table.parent == folder else []
+
+
+def _arrange(
+    folder: Path, datasets: list[Dataset], root: str
+) -> Iterator[tuple[Dataset, str, str, Place]]:
+    """Each data set with its part, the name that it is scored under, and its patient's folders."""
     levels = zip(*(each.place for each in datasets), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # folders around all
-    parts: dict[str, dict[Place, Dataset]] = defaultdict(dict)
-    part_folders: dict[str, set[str]] = defaultdict(set)
+    parts, part_folders = defaultdict(list), defaultdict(set)
     for each in datasets:
         named = next((name for name in each.place[shared:] if part_of(name)), "")
-        parts[part_of(named) or "all"][each.place[shared:]] = each
-        part_folders[part_of(named) or "all"].add(named)
+        part = part_of(named) or "all"
+        parts[part].append((each, tuple(name for name in each.place[shared:] if name != named)))
+        part_folders[part].add(named)
     if list(parts) != ["all"]:
-        _check_parts(folder, parts, part_folders)
-        parts.pop("all", None)
-
-    def patient(place: Place, part: str) -> Place:
-        return tuple(name for name in place if name not in part_folders[part])
-
-    # Folders in test/ are test sets, unless train/ also has several and they go by other names.
-    trained = {patient(place, "train") for place in parts.get("train", ())}
-    tested = {patient(place, "test") for place in parts.get("test", ())}
-    by_patient = len(trained) > 1 and len(part_folders["test"]) < 2 and not trained & tested
-    sources = []
+        _check_parts(folder, part_folders, [each.name for each, _ in parts.pop("all", [])])
+    # Folders in test/ are test sets, unless train/ too has several, and all under other names.
+    training, testing = ({rest for _, rest in parts.get(part, [])} for part in ("train", "test"))
+    one_test_folder = len(part_folders["test"]) == 1
+    by_patient = len(training) > 1 and one_test_folder and training.isdisjoint(testing)
     for part, members in parts.items():
-        for place, each in members.items():
+        for each, rest in members:
             if part == "test" and len(members) > 1 and not by_patient:
-                name = "-".join(patient(place, part) if len(part_folders[part]) == 1 else place)
-                sources.append(_Source(each, part, name or root, ()))
+                name = "-".join(rest if one_test_folder else each.place[shared:])
+                yield each, part, name or root, ()
             else:
-                several = len(members) > 1 or len(trained) > 1
-                sources.append(_Source(each, part, root, patient(place, part) if several else ()))
-    return sources
+                yield each, part, root, rest if len(members) > 1 or len(training) > 1 else ()
 
 
-def _check_parts(
-    folder: Path, parts: dict[str, dict[Place, Dataset]], part_folders: dict[str, set[str]]
-) -> None:
-    advice = "arrange the pairs as train/, val/ and test/, with a subfolder for each test set"
+def _check_parts(folder: Path, part_folders: dict[str, set[str]], others: list[str]) -> None:
+    """Beside a whole split of train and test, the `others` merely go unused."""
     for part in ("train", "val"):
         if len(part_folders[part]) > 1:
             both = " and ".join(sorted(part_folders[part]))
-            raise PolyplabError(f"{folder}: {both} could each be the {part} part; {advice}")
-    if "train" not in parts:
+            raise PolyplabError(f"{folder}: {both} could each be the {part} part; {_ADVICE}")
+    if not part_folders["train"]:
         names = abridged(sorted(part_folders["val"] | part_folders["test"]))
-        raise PolyplabError(f"{folder} has {names} but no training part; {advice}")
-    if "all" in parts and "test" not in parts:
-        names = abridged(each.name for each in parts["all"].values())
-        raise PolyplabError(f"{folder}: is {names} for training or for testing? To say, {advice}")
-
-
-def pair(files: Dataset, result: Survey) -> list[tuple[str, Path, Path]]:
-    """The name, frame and mask of each pair. Unpaired files are added to `result`."""
-    frames = {name: path for name, path in files.frames.items() if not is_video(path)}
-    masks = match(frames, files.masks)
-    used = set(masks.values())
-    result.without_mask += [path for name, path in frames.items() if name not in masks]
-    result.without_frame += [path for path in files.masks.values() if path not in used]
-    return [(name, frames[name], mask) for name, mask in masks.items()]
-
-
-def check_paired(folder: Path, result: Survey) -> None:
-    def label(path: Path) -> str:
-        return "/".join(name for name in path.relative_to(folder).parts if not is_role(name))
-
-    kinds = ("frame(s) without a mask", "mask(s) without a frame")
-    unpaired = [
-        f"{len(paths)} {kind} ({abridged(map(label, paths))})"
-        for kind, paths in zip(kinds, (result.without_mask, result.without_frame), strict=True)
-        if paths
-    ]
-    if unpaired:
-        raise PolyplabError(f"{folder}: {' and '.join(unpaired)}")
-
-
-def survey(folder: str | Path, dataset: str | None = None) -> Survey:
-    """All that a user's folder holds. Unpaired files are listed; an unclear layout is an error."""
-    folder, result = Path(folder), Survey()
-    found, root = find_datasets(folder), dataset or folder.resolve().name
-    if not any(each.frames for each in with_masks(found)):
-        raise _no_pairs(folder, found)
-    sources = _sources(folder, with_masks(found), root)
-    samples: list[tuple[str, Sample]] = []
-    for source in sources:
-        pairs = pair(source.files, result)
-        videos = source.videos([name for name, _, _ in pairs], root)
-        for (name, image, mask), video in zip(pairs, videos, strict=True):
-            sample = Sample(source.dataset, source.name(name), image, mask, video)
-            samples.append((source.part, sample))
-    used = [path for _, sample in samples for path in (sample.image, sample.mask)]
-    if table := groups_file(folder):
-        groups, spare = read_groups(table, [sample.image for _, sample in samples])
-        samples = [
-            (part, replace(sample, video=f"{root}/{group}"))
-            for (part, sample), group in zip(samples, groups, strict=True)
-        ]
-        used.append(table)
-        if spare:
-            result.notes.append(f"{table}: {len(spare)} row(s) have no frame: {abridged(spare)}.")
-    elif patients := dict.fromkeys("/".join(each.patient) for each in sources if each.patient):
-        result.notes.append(f"Each of these folders is one group: {abridged(patients, 3)}.")
-    for part, sample in samples:
-        result.parts.setdefault(part, []).append(sample)
-    result.notes += unused_note(folder, used + result.without_mask + result.without_frame)
-    return result
+        raise PolyplabError(f"{folder} has {names} but no training part; {_ADVICE}")
+    if others and not part_folders["test"]:
+        raise PolyplabError(
+            f"{folder}: is {abridged(others)} for training or for testing? To say, {_ADVICE}"
+        )
 
 
 def _no_pairs(folder: Path, found: Found) -> PolyplabError:
-    stems = {path.stem for each in found.datasets for path in each.frames.values()}
+    yolo = {f"{path.stem}.txt" for each in found.datasets for path in each.frames.values()}
     labels = [
-        path.relative_to(folder).as_posix()
-        for path in found.unused
-        if path.suffix.lower() in (".json", ".xml")
-        or (path.suffix == ".txt" and path.stem in stems)
+        p.name for p in found.unused if p.suffix.lower() in (".json", ".xml") or p.name in yolo
     ]
     if labels and not with_masks(found):
         return PolyplabError(
@@ -221,63 +216,9 @@ def _no_pairs(folder: Path, found: Found) -> PolyplabError:
     )
 
 
-def find_pairs(folder: str | Path, dataset: str | None = None) -> list[Sample]:
-    """Every frame of a folder with its mask, in natural order. An unpaired file is an error."""
-    result = survey(folder, dataset)
-    check_paired(Path(folder), result)
-    return [sample for samples in result.parts.values() for sample in samples]
-
-
-def find_truths(folder: Path, dataset: str) -> tuple[dict[str, list[Truth]], list[str]]:
-    """The masks to score against by test set, and notes. They need no frames beside them.
-
-    These are the test part of a divided folder, and else all its masks.
-    """
-    found = find_datasets(folder)
-    sources = _sources(folder, with_masks(found) or [_bare_masks(folder, found)], dataset)
-    truths: list[tuple[str, Truth]] = []
-    for source in [each for each in sources if each.part == "test"] or sources:
-        uses = Counter(map(unmasked, source.files.masks))
-        masks = {
-            unmasked(name) if uses[unmasked(name)] == 1 else name: path
-            for name, path in source.files.masks.items()
-        }
-        frames = {name: path for name, path in source.files.frames.items() if not is_video(path)}
-        images = {mask: frames[name] for name, mask in match(frames, masks).items()}
-        name = source.dataset if source.part in ("all", "test") else source.part
-        for (stem, mask), video in zip(
-            masks.items(), source.videos([*masks], dataset), strict=True
-        ):
-            truths.append((name, Truth(source.name(stem), mask, video, images.get(mask))))
-    used = [path for _, truth in truths for path in (truth.mask, truth.image) if path]
-    if table := groups_file(folder):
-        groups, _ = read_groups(table, [truth.image or truth.mask for _, truth in truths])
-        truths = [
-            (name, truth._replace(video=f"{dataset}/{group}"))
-            for (name, truth), group in zip(truths, groups, strict=True)
-        ]
-        used.append(table)
-    sets: dict[str, list[Truth]] = {}
-    for name, truth in truths:
-        sets.setdefault(name, []).append(truth)
-    return sets, unused_note(folder, used)
-
-
-def _bare_masks(folder: Path, found: Found) -> Dataset:
+def _bare_masks(folder: Path) -> Dataset:
     """A folder with no `masks/` in it is itself one of masks, and its subfolders are videos."""
-    files = found.datasets[0].frames if found.datasets else {}
-    masks = {name: path for name, path in files.items() if not is_video(path)}
-    if not masks or any(is_named(FRAME_FOLDER, path.name) for path in subfolders(folder)):
+    files = finder.scan(folder).placed()
+    if not files or finder.without_frame_folders(files) != files:
         raise PolyplabError(f"{folder}: no masks found; expected image files, or a masks/ folder")
-    for name, path in masks.items():
-        if name.endswith(path.suffix) and (other := masks.get(name.removesuffix(path.suffix))):
-            raise PolyplabError(f"{other} and {path} share one name; keep one of them")
-    return Dataset((), {}, masks)
-
-
-def find_masks(folder: str | Path) -> Files:
-    """The masks of a mask folder or of one data set's folder, by name without any mask affix."""
-    sets, _ = find_truths(Path(folder), "masks")
-    if len(sets) > 1:
-        raise PolyplabError(f"{folder} holds several sets ({abridged(sets)}); name one of them")
-    return {truth.name: truth.mask for truths in sets.values() for truth in truths}
+    return Dataset((), {}, finder.by_name(files))

@@ -6,18 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from polyplab.data import finder
 from polyplab.data.catalog import canonical, same_set
-from polyplab.data.finder import (
-    FRAME_FOLDER,
-    MASK_FOLDER,
-    Files,
-    Listing,
-    by_name,
-    is_named,
-    name_of,
-    scan,
-    without_frame_folders,
-)
+from polyplab.data.finder import Files, Listing, name_of, part_of, scan
 from polyplab.data.names import VIDEO_MARK, abridged, match
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
@@ -78,38 +69,29 @@ def find_maps(method: Path, samples: Sequence[Sample]) -> Files:
 
 def _map_files(folder: Listing) -> Files:
     """Maps that mirror a data set's `images/` and `masks/` count for the images alone."""
-    files = folder.placed()
-    places = {place for place, _ in files}
-    if any(is_named(FRAME_FOLDER, name) for place in places for name in place):
-        of_masks = {place for place in places if any(is_named(MASK_FOLDER, name) for name in place)}
-        files = [(place, path) for place, path in files if place not in of_masks]
-    return by_name(without_frame_folders(files))
+    files = finder.without_frame_folders(mirrored := folder.placed())
+    if files != mirrored:
+        files = [(place, path) for place, path in files if not any(map(finder.is_role, place))]
+    return finder.by_name(files)
 
 
 def _in_set_folders(folder: Listing, datasets: FrameNames, name: str | None) -> Method:
     """A data set takes the maps under its whole path, or else under one of its folders' names."""
     spelling = cache(lambda part: canonical(part) or part)
-    under: dict[tuple[str, ...], list] = defaultdict(list)
+    under: dict[tuple[str, ...], Files] = defaultdict(dict)
     for label, path in _map_files(folder).items():
         parts = label.split(VIDEO_MARK)
         for depth in range(1, len(parts)):
-            under[tuple(map(spelling, parts[:depth]))].append((parts[depth:], path))
+            files = under[tuple(map(spelling, parts[:depth]))]
+            if (other := files.setdefault(VIDEO_MARK.join(parts[depth:]), path)) != path:
+                raise PolyplabError(f"{other} and {path} are maps of one frame; keep one of them")
+    under = {place[1:]: under[place] for place in under if part_of(place[0]) == "test"} | under
     offered = {}
     for dataset in datasets:
         whole = tuple(map(spelling, dataset.replace(VIDEO_MARK, "/").split("/")))
-        for place in (whole, *((part,) for part in reversed(whole))):
-            if place in under:
-                offered[dataset] = _by_label(under[place])
-                break
+        if places := [p for p in (whole, *((part,) for part in reversed(whole))) if p in under]:
+            offered[dataset] = under[places[0]]
     return _paired(folder, datasets, offered, name or name_of(folder.path))
-
-
-def _by_label(files: list[tuple[list[str], Path]]) -> Files:
-    named: Files = {}
-    for parts, path in files:
-        if (other := named.setdefault(VIDEO_MARK.join(parts), path)) != path:
-            raise PolyplabError(f"{other} and {path} are maps of one frame; keep one of them")
-    return named
 
 
 def _in_one_folder(folder: Listing, datasets: FrameNames, name: str | None) -> Method:
@@ -159,9 +141,7 @@ def _paired(folder: Listing, datasets: FrameNames, offered: dict[str, Files], na
         if paths and not paths & seen:
             notes.append(f"{name} on {inner.path.name}: not measured, as there are no masks.")
             seen |= paths
-    every = (
-        path for _, each in folder.descend() for path in each.images + each.videos + each.others
-    )
-    if unused := [path.relative_to(folder.path).as_posix() for path in every if path not in seen]:
-        notes.append(f"Not used in {folder.path}: {abridged(unused)}.")
+    if unused := [path for path in folder.files() if path not in seen]:
+        names = abridged(path.relative_to(folder.path).as_posix() for path in unused)
+        notes.append(f"Not used in {folder.path}: {names}.")
     return Method(name, folder.path, maps, notes)

@@ -134,6 +134,10 @@ def _files(samples: Samples) -> list[Path]:
     return [path for sample in samples for path in (sample.image, sample.mask)]
 
 
+def _group_name(video: str) -> str:
+    return video.partition("/")[2].removesuffix(VIDEO_MARK)
+
+
 def _by_dataset(samples: Samples) -> dict[str, Samples]:
     groups: dict[str, Samples] = {}
     for sample in samples:
@@ -196,7 +200,7 @@ def _fold(samples: Samples, folds: int, fold: int, seed: int) -> tuple[Samples, 
     if len(sizes) < folds:
         raise PolyplabError(
             f"{folds} folds need at least {folds} groups (patients, videos or single frames), "
-            f"but there are only {len(sizes)}: {abridged(v.partition('/')[2] for v in sizes)}"
+            f"but there are only {len(sizes)}: {abridged(map(_group_name, sizes))}"
         )
     totals, drawn = [0] * folds, set()
     for video in sorted(_shuffled(sizes, f"folds/{seed}"), key=lambda video: -sizes[video]):
@@ -281,7 +285,7 @@ def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
         found = survey(root)
     except NoPairsError as error:
         raise PolyplabError(f"{error}, or the benchmarks: {benchmarks.HOW_TO_GET}") from None
-    check_paired(root, found)
+    check_paired(root, found.without_mask, found.without_frame)
     train = found.parts.get("train") or found.parts.get("all", [])
     val, test, notes = found.parts.get("val", []), found.parts.get("test", []), found.notes
     _check_no_part_is_skipped(root, train, [*found.parts])
@@ -298,7 +302,7 @@ def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
             "The frames were taken as independent. If some show the same patient, "
             f"list them in {root / GROUPS} (image,group), or the scores will be too high."
         )
-    if shared := sorted({s.video.partition("/")[2] for s in val + test if s.video in videos}):
+    if shared := sorted({_group_name(s.video) for s in val + test if s.video in videos}):
         notes.append(
             f"In your split, these groups are in training and outside it: {abridged(shared)}."
         )

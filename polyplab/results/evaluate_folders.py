@@ -7,6 +7,7 @@ from pathlib import Path
 from polyplab.data.benchmarks import benchmark_files, data_root, named_folders, test_set
 from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, same_set
 from polyplab.data.finder import entries, is_role, name_of, part_of, scan, subfolders
+from polyplab.data.groups import groups_file
 from polyplab.data.names import IMAGE_SUFFIX, abridged, pairing_key
 from polyplab.data.pairs import Sample, Truth, find_truths
 from polyplab.data.predictions import Method, find_method, find_methods
@@ -60,10 +61,9 @@ def evaluate(
     """
     folder = user_path(predictions)
     place, only = _place_or_name(masks)
-    named = [name_of(folder)] + [
-        name for below, _ in scan(folder, True).descend() for name in below
-    ]
-    if masks is None and len(named) == 1 and not canonical(named[0]):
+    below = [place[-1] for place, _ in scan(folder, maps=True).descend() if place]
+    named = [name_of(folder), *below]
+    if masks is None and not below and not canonical(named[0]):
         raise PolyplabError(f"{folder}: against which masks? Name {_MASK_CHOICES}")
     root = data_root(place or (data and user_path(data)))
     sets, present, notes = _test_sets(root, [only] if only else named, place is not None)
@@ -109,7 +109,7 @@ def _test_sets(
     for name in dict.fromkeys(canonical(name) or name for name in wanted):
         path = benchmarks.get(name) or others.get(name)
         if path and not (name in benchmarks and benchmark_files(name, path)):
-            inner, its_notes = find_truths(path, name)
+            inner, its_notes = find_truths(path, name, groups_file(root))
             sets |= {name if len(inner) == 1 else f"{name}/{key}": t for key, t in inner.items()}
             notes += its_notes
         elif path or PART_OF.get(name) in benchmarks:
@@ -121,12 +121,16 @@ def _test_sets(
 
 
 def _set_folders(root: Path) -> list[Path]:
-    """The subfolders that can be data sets. Within one set of masks, they are videos instead."""
+    """The subfolders that can each be one data set. Within a set of masks, they are videos."""
+
+    def holds_sets(folder: Path) -> bool:
+        return any(is_role(path.name) for each in subfolders(folder) for path in subfolders(each))
+
     inner = [path for path in subfolders(root) if not is_role(path.name)]
-    has_own_masks = is_role(root.name) or inner != subfolders(root)
-    if not has_own_masks and any(IMAGE_SUFFIX.search(p.name) for p in entries(root)):
-        has_own_masks = not any(is_role(path.name) for each in inner for path in subfolders(each))
-    return [path for path in inner if part_of(path.name) or not has_own_masks]
+    is_one_set = is_role(root.name) or inner != subfolders(root)
+    is_one_set |= any(IMAGE_SUFFIX.search(e.name) for e in entries(root)) and not holds_sets(root)
+    inner = [path for path in inner if part_of(path.name) or not is_one_set]
+    return [path for path in inner if not (part_of(path.name) == "test" and holds_sets(path))]
 
 
 def _score_method(

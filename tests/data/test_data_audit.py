@@ -71,8 +71,10 @@ def test_a_folder_with_nothing_readable_still_gets_a_report(touch):
 
 def test_an_incomplete_benchmark_is_reported_and_still_checked(phantom_root, tmp_path):
     shutil.copytree(phantom_root / "synthetic-unseen", tmp_path / "ETIS")
+    for path in list(tmp_path.rglob("*.png")):
+        path.rename(path.with_stem(str(int(path.stem[-3:]) + 1)))
     result = audit(tmp_path)
-    assert "ETIS lacks 196" in report(result)
+    assert "ETIS lacks 156" in report(result)
     assert (result.errors, len(result.frames)) == (1, 40)
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polyplab.data import benchmarks
-from polyplab.data.catalog import copies, held_out
+from polyplab.data.catalog import canonical, copies, held_out, video_of
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import SPLITS, Split, evenly, make_split, read_split, save_split
 from polyplab.errors import PolyplabError
@@ -101,11 +101,11 @@ def test_the_real_split_never_changes(real_data):
 
 
 def test_video_boundaries_and_spellings():
-    ids = [benchmarks.video_of("ClinicDB", name) for name in ("1", "25", "26", "612")]
+    ids = [video_of("ClinicDB", name) for name in ("1", "25", "26", "612")]
     assert [video[-2:] for video in ids] == ["01", "01", "02", "29"]
-    assert benchmarks.canonical("ETIS-LaribPolypDB") == "ETIS"
-    assert benchmarks.canonical("kvasir_seg") == "Kvasir"
-    assert benchmarks.canonical("mine") is None
+    assert canonical("ETIS-LaribPolypDB") == "ETIS"
+    assert canonical("kvasir_seg") == "Kvasir"
+    assert canonical("mine") is None
 
 
 def test_absent_is_empty_and_incomplete_is_an_error(touch):
