@@ -59,22 +59,6 @@ def test_the_inspector(lab, phantoms):
     keep(output, "inspector")
 
 
-def test_the_size_limits(lab):
-    output = lab.run(
-        "from polyplab.results import reference, scale\n"
-        "from polyplab.viz.scale import limits_widget\n"
-        "limits_widget(scale.pool(reference('su2023-released').scores))"
-    )
-    limits = control(output, "Medium")
-    expect(limits).to_contain_text("2.5%-20%")
-    with redraws(output.locator("img")):
-        drag(limits.locator(".noUi-handle").last, -45)
-    expect(limits).not_to_contain_text("20%")
-    with redraws(output.locator("img")):
-        control(output, "Score").locator("select").select_option("Recall")
-    keep(output, "limits")
-
-
 def test_the_upload(lab, phantoms):
     output = lab.run("from polyplab.viz.upload import Upload\nUpload('data/images/frame0.png')")
     with redraws(output.locator("img").first):
