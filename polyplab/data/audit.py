@@ -1,26 +1,27 @@
 """What is in the data, what is wrong with it, and what leaks from one part into another."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
 from polyplab.data import benchmarks, splits
 from polyplab.data.finder import subfolders
-from polyplab.data.io import read_image, read_mask
+from polyplab.data.io import Masks, read_image
 from polyplab.data.pairs import Sample, survey
 from polyplab.data.similarity import signature, similar_pairs
 from polyplab.errors import PolyplabError
+from polyplab.progress import progress_bar
 from polyplab.threads import in_threads
 
 _KEY = ["part", "dataset", "name"]
 _FRAME_COLUMNS = [*_KEY, "video", "width", "height", "polyp_share", "image", "mask"]
 _PARTS = ("train", "val", "test", "all")
+Problem = tuple[str, str, str]  # severity, kind and message
 
 
 @dataclass(frozen=True)
@@ -39,99 +40,74 @@ class Audit:
         return int((self.problems["severity"] == "error").sum())
 
 
-@dataclass
-class _Found:
-    samples: list[tuple[str, Sample]] = field(default_factory=list)
-    problems: list[tuple[str, str, str]] = field(default_factory=list)
-
-    def add(self, part: str, samples: list[Sample]) -> None:
-        self.samples += [(part, sample) for sample in samples]
-
-    def survey(self, folder: Path) -> None:
-        """Add a folder's pairs. Its unpaired files become problems."""
-        found = survey(folder)
-        self.problems += [("error", "unpaired", f"{p}: no mask") for p in found.without_mask]
-        self.problems += [("error", "unpaired", f"{p}: no frame") for p in found.without_frame]
-        self.problems += [("note", "layout", note) for note in found.notes]
-        for part, samples in found.parts.items():
-            self.add(part, samples)
-
-
-def audit(source: splits.Split | str | Path, progress: bool = False) -> Audit:
+def audit(source: splits.Split | str | Path) -> Audit:
     """Read every frame and mask of a split or a folder, and compare each frame with all others."""
     if not isinstance(source, splits.Split) and (Path(source) / splits.SYNTHETIC_MARKER).is_file():
         source = splits.make_split("pranet", source)
-    found = _in_split(source) if isinstance(source, splits.Split) else _in_folder(Path(source))
-    found.samples.sort(key=lambda item: _PARTS.index(item[0]))
+    if isinstance(source, splits.Split):
+        tested = [sample for samples in source.test.values() for sample in samples]
+        parts = {"train": source.train, "val": source.val, "test": tested}
+        problems = [("note", "absent", f"{name}: not found") for name in source.absent]
+    else:
+        find = _find_benchmarks if benchmarks.folders(source) else _find_own
+        parts, problems = find(Path(source))
+
+    samples = [(part, sample) for part in _PARTS for sample in parts.get(part, [])]
+    readers = {
+        dataset: Masks.of([sample for _, sample in samples if sample.dataset == dataset])
+        for dataset in {sample.dataset for _, sample in samples}
+    }
     rows = []
-    work = in_threads(lambda item: _inspect(*item), found.samples)
-    for row, problems in tqdm(
-        work, "Reading", len(found.samples), leave=False, disable=None if progress else True
-    ):
+    work = in_threads(lambda item: _read(*item, readers[item[1].dataset]), samples)
+    for row, faults in progress_bar(work, "reading", len(samples)):
         rows += [row] if row else []
-        found.problems += problems
-    frames = pd.DataFrame(rows, columns=_FRAME_COLUMNS)
-    duplicates = _duplicates(rows)
-    problems = pd.DataFrame(sorted(set(found.problems)), columns=["severity", "kind", "message"])
+        problems += faults
+    for dataset in {row["dataset"] for row in rows}:
+        notes = readers[dataset].notes or ["white on black, so grey above 128 is polyp"]
+        problems += [("note", "masks", f"{dataset}: {note}") for note in notes]
+
+    frames, duplicates = pd.DataFrame(rows, columns=_FRAME_COLUMNS), _duplicates(rows)
+    table = pd.DataFrame(sorted(set(problems)), columns=["severity", "kind", "message"])
     synthetic = isinstance(source, splits.Split) and source.synthetic
-    return Audit(
-        _summary(frames), frames, problems, duplicates, _leaks(frames, duplicates), synthetic
-    )
+    return Audit(_summary(frames), frames, table, duplicates, _leaks(frames, duplicates), synthetic)
 
 
-def _in_split(split: splits.Split) -> _Found:
-    found = _Found(problems=[("note", "absent", f"{name}: not found") for name in split.absent])
-    found.add("train", split.train)
-    found.add("val", split.val)
-    for samples in split.test.values():
-        found.add("test", samples)
-    return found
+def _find_own(folder: Path) -> tuple[dict[str, list[Sample]], list[Problem]]:
+    found = survey(folder)
+    problems = [("error", "unpaired", f"{path}: no mask") for path in found.without_mask]
+    problems += [("error", "unpaired", f"{path}: no frame") for path in found.without_frame]
+    return found.parts, problems + [("note", "layout", note) for note in found.notes]
 
 
-def _in_folder(root: Path) -> _Found:
-    if benchmarks.folders(root):
-        return _in_benchmarks(root)
-    found = _Found()
-    found.survey(root)
-    return found
-
-
-def _in_benchmarks(root: Path) -> _Found:
+def _find_benchmarks(root: Path) -> tuple[dict[str, list[Sample]], list[Problem]]:
     """PraNet's parts of whatever is there. A folder with faults is checked whole, as "all"."""
-    found = _Found()
-    folders = benchmarks.folders(root)
+    parts: dict[str, list[Sample]] = {part: [] for part in _PARTS}
+    problems, folders = [], [folder for _, folder in benchmarks.folders(root)]
     for name in benchmarks.TEST_SETS:
         for part, load in (("train", benchmarks.training_set), ("test", benchmarks.test_set)):
             try:
-                found.add(part, samples := load(name, root))
+                parts[part] += (samples := load(name, root))
             except PolyplabError as error:
-                found.problems.append(("error", "incomplete", str(error)))
+                problems.append(("error", "incomplete", str(error)))
                 continue
             expected = part == "test" or name in benchmarks.TRAINING_SETS
-            if expected and not samples and folders[0][1] != root:
-                found.problems.append(("note", "absent", f"{name}: no {part} frames found"))
-    used = {folder for _, sample in found.samples for folder in sample.image.parents}
-    for _, folder in folders:
-        if folder not in used:
-            _check_whole(found, folder)
-    checked = {above for _, folder in folders for above in (folder, *folder.parents)}
-    for folder in subfolders(root) if folders[0][1] != root else []:
-        if folder not in checked:
-            found.problems.append(("note", "not checked", f"{folder}: not one of the benchmarks"))
-    return found
+            if expected and not samples and root not in folders:
+                problems.append(("note", "absent", f"{name}: no {part} frames found"))
+    used = {above for sample in parts["train"] + parts["test"] for above in sample.image.parents}
+    for folder in (folder for folder in folders if folder not in used):
+        found, faults = _find_own(folder)
+        parts["all"] += [sample for samples in found.values() for sample in samples]
+        problems += faults
+    for other in [] if root in folders else subfolders(root):
+        if not any(folder.is_relative_to(other) for folder in folders):
+            problems.append(("note", "not checked", f"{other}: not one of the benchmarks"))
+    return parts, problems
 
 
-def _check_whole(found: _Found, folder: Path) -> None:
-    try:
-        found.survey(folder)
-    except PolyplabError as error:
-        found.problems.append(("error", "incomplete", str(error)))
-
-
-def _inspect(part: str, sample: Sample) -> tuple[dict[str, Any], list[tuple[str, str, str]]]:
+def _read(part: str, sample: Sample, masks: Masks) -> tuple[dict[str, Any], list[Problem]]:
     """A pair's row, which is empty if a file is unreadable, and its problems."""
     arrays, problems = [], []
-    for read, path in ((read_image, sample.image), (read_mask, sample.mask)):
+    for read, path in ((read_image, sample.image), (masks.read, sample.mask)):
         try:
             arrays.append(read(path))
         except PolyplabError as error:
@@ -145,8 +121,6 @@ def _inspect(part: str, sample: Sample) -> tuple[dict[str, Any], list[tuple[str,
         problems.append(("error", "size", f"{sample.mask}: {sizes}"))
     if not mask.any():
         problems.append(("note", "empty mask", f"{sample.mask}: marks no polyp"))
-    elif np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.9:
-        problems.append(("note", "inverted?", f"{sample.mask}: marks the frame's border as polyp"))
     row = {"part": part, **vars(sample), "width": width, "height": height}
     row["polyp_share"] = np.count_nonzero(mask) / mask.size
     row["digest"], row["signature"] = hashlib.sha256(image.data).digest(), signature(image)
@@ -202,17 +176,6 @@ def _leaks(frames: pd.DataFrame, duplicates: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table, columns=[*names, "frames", "identical", "alike", "same_video"])
 
 
-def video_overlap(*named: splits.Split) -> pd.DataFrame:
-    """For each split and test set, how many test frames come from a video in training."""
-    rows = []
-    for split in named:
-        trained = {sample.video for sample in split.train + split.val}
-        for dataset, samples in split.test.items():
-            leaked = sum(sample.video in trained for sample in samples)
-            rows.append((split.name, dataset, len(samples), leaked))
-    return pd.DataFrame(rows, columns=["split", "dataset", "test_frames", "video_in_training"])
-
-
 def report(result: Audit, limit: int = 20) -> str:
     """The audit as text for a terminal, with at most `limit` lines for each kind of problem."""
     lines = ["Synthetic data.", ""] if result.synthetic else []
@@ -232,5 +195,6 @@ def report(result: Audit, limit: int = 20) -> str:
     )
     for (severity, kind), group in result.problems.groupby(["severity", "kind"]):
         lines += [f"{severity}: {kind}: {message}" for message in group["message"][:limit]]
-        lines += [f"{severity}: {kind}: and {len(group) - limit} more"] * (len(group) > limit)
+        if len(group) > limit:
+            lines.append(f"{severity}: {kind}: and {len(group) - limit} more")
     return "\n".join(lines)

@@ -1,6 +1,5 @@
 """Downloading the benchmarks. A data set appears in the data folder whole, or not at all."""
 
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,17 +7,18 @@ from pathlib import Path
 import gdown
 import pooch
 
+from polyplab.data.benchmarks import data_folder
 from polyplab.data.catalog import canonical
 from polyplab.data.finder import subfolders
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
+from polyplab.progress import progress_bar
 
 TERMS = (
     "These data sets are for research and education only. Do not redistribute them, and cite "
     "their authors. The publishers' own terms apply."
 )
 TIMEOUT = 30  # seconds of silence from a server
-_MAX_UNPACKED = 5 * 2**30  # bytes; each archive is under half a gigabyte of compressed images
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ ARCHIVES = {
         sha256="03b30e21d584e04facf49397a2576738fd626815771afbbf788f74a7153478f7",
     ),
 }
-_BOTH = ("pranet-train", "pranet-test")
+_PRANET = ("pranet-train", "pranet-test")
 
 
 def archives_for(name: str) -> list[Archive]:
     """The archives that hold `name`: "pranet", one of ARCHIVES, or a benchmark."""
-    holders = {"pranet": _BOTH, "CVC-ClinicDB": _BOTH, "Kvasir": ("kvasir-seg",)}
+    holders = {"pranet": _PRANET, "CVC-ClinicDB": _PRANET, "Kvasir": ("kvasir-seg",)}
     benchmark = canonical(name)
     keys = holders.get(benchmark or name.lower(), ("pranet-test" if benchmark else name.lower(),))
     if keys[0] not in ARCHIVES:
@@ -69,9 +69,12 @@ def archives_for(name: str) -> list[Archive]:
     return [ARCHIVES[key] for key in keys]
 
 
-def fetch(name: str, root: Path, say: Callable[[str], None] = print) -> list[Path]:
-    """Put the archives that hold `name` into `root`, leaving alone those already there."""
-    archives = archives_for(name)
+def fetch(name: str, root: str | Path | None = None, say: Callable[[str], None] = print) -> Path:
+    """Download `name`, such as "kvasir-seg", unless it is there, and return the data folder.
+
+    That is `root`, else POLYPLAB_DATA, else ./data.
+    """
+    archives, root = archives_for(name), data_folder(root)
     say(TERMS)
     for archive in archives:
         target = root / archive.folder
@@ -86,40 +89,26 @@ def fetch(name: str, root: Path, say: Callable[[str], None] = print) -> list[Pat
                 f"could not fetch {archive.folder}: {' '.join(str(error).split())[:300]}. To place "
                 f"it by hand, download {archive.url} in a browser and unpack it as {target}"
             ) from error
-    return [root / archive.folder for archive in archives]
+    return root
 
 
 def _install(archive: Archive, target: Path) -> None:
-    with atomic(target) as draft:
-        packed, unpacked = draft.with_name("download.zip"), draft.with_name("unpacked")
+    def download(url: str, packed: str, _: object) -> None:
         if archive.drive:
-            gdown.download(archive.url, str(packed), use_cookies=False, timeout=TIMEOUT)
+            gdown.download(url, packed, use_cookies=False, timeout=TIMEOUT)
         else:
-            download = pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=TIMEOUT)
-            download(archive.url, packed, None)
-        _verify(archive, packed)
-        _unpack(packed, unpacked)
+            with progress_bar(None, "downloading", 1, unit="B", unit_scale=True) as bar:
+                pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=TIMEOUT)(url, packed, None)
+        if archive.size and (size := Path(packed).stat().st_size) != archive.size:
+            raise ValueError(
+                f"received {size:,} bytes, not {archive.size:,}; is the quota used up?"
+            )
+
+    pooch.get_logger().setLevel("WARNING")  # it would report every step, with temporary paths
+    with atomic(target) as draft:
+        unzip, unpacked = pooch.Unzip(extract_dir="unpacked"), draft.with_name("unpacked")
+        pooch.retrieve(archive.url, archive.sha256, "download.zip", draft.parent, unzip, download)
         inner = subfolders(unpacked)
         (inner[0] if len(inner) == 1 else unpacked).rename(draft)
         if target.is_dir():
             target.rmdir()  # it is empty, and Windows would not replace it
-
-
-def _verify(archive: Archive, packed: Path) -> None:
-    with packed.open("rb") as file:
-        if file.read(512).lstrip().startswith(b"<"):
-            raise ValueError("the server sent a web page, probably about its download quota")
-    if archive.size and (size := packed.stat().st_size) != archive.size:
-        raise ValueError(f"received {size:,} bytes, not {archive.size:,}")
-    if archive.sha256 and pooch.file_hash(str(packed)) != archive.sha256:
-        raise ValueError("its SHA-256 checksum is not the expected one")
-
-
-def _unpack(packed: Path, folder: Path) -> None:
-    with zipfile.ZipFile(packed) as file:
-        for member in file.namelist():
-            if not (folder / member).resolve().is_relative_to(folder.resolve()):
-                raise ValueError(f"the archive would write outside its folder ({member})")
-        if sum(member.file_size for member in file.infolist()) > _MAX_UNPACKED:
-            raise ValueError("the archive unpacks to far more than the data set's size")
-        file.extractall(folder)

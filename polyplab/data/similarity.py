@@ -12,11 +12,13 @@ import cv2
 import numpy as np
 
 NEAR = 0.6  # frames of different benchmarks reach 0.51
-_GRID, _SHIFT = 24, 2
-_BLOCK = 512
+_GRID = 24  # a signature's width and height, in cells
+_SHIFT = 2  # how many cells the camera may move each way
+_BLOCK = 512  # frames compared with all others at a time, which bounds the memory
 
 
 def signature(image: np.ndarray) -> np.ndarray:
+    """The fine detail in the middle of an RGB frame's green channel, where vessels show best."""
     small = cv2.resize(image, (96, 96), interpolation=cv2.INTER_AREA)
     lit = cv2.erode((small.max(axis=2) > 25).astype(np.float32), np.ones((3, 3), np.uint8))
     green = np.log(small[..., 1].astype(np.float32) + 20) * lit
@@ -44,6 +46,7 @@ def similar_pairs(signatures: list[np.ndarray]) -> Iterator[tuple[int, int, floa
 
 
 def _window(grids: np.ndarray, top: int, left: int) -> np.ndarray:
-    side = _GRID - 2 * _SHIFT
-    vectors = grids[:, top : top + side, left : left + side].reshape(len(grids), -1)
+    """The same square of each signature, as a vector of length 1."""
+    width = _GRID - 2 * _SHIFT
+    vectors = grids[:, top : top + width, left : left + width].reshape(len(grids), -1)
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6)

@@ -42,7 +42,7 @@ def test_copies_are_found_from_pixels_under_other_names(tmp_path):
 
 def test_every_fault_is_reported_at_once(tmp_path):
     image, mask = phantom(0, polyps=1)
-    masks = {"fine": mask, "empty": mask & False, "inverse": ~mask, "small": mask[::2], "cut": mask}
+    masks = {"fine": mask, "empty": mask & False, "small": mask[::2], "cut": mask}
     for name, each in masks.items():
         write(tmp_path, name, image, each)
     (tmp_path / "images/cut.png").write_bytes(b"\x89PNG")
@@ -54,7 +54,7 @@ def test_every_fault_is_reported_at_once(tmp_path):
         "unreadable": "cut.png",
         "size": "small.png: 160x64",
         "empty mask": "empty.png",
-        "inverted?": "inverse.png",
+        "masks": "white on black",
     }
     assert found.keys() == expected.keys()
     assert all(expected[kind] in message for kind, message in found.items())

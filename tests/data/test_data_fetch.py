@@ -74,7 +74,7 @@ def test_fetch_shows_the_terms_unpacks_and_does_not_repeat_itself(serve, tmp_pat
 
 def test_an_archive_without_a_top_folder_gets_one(serve, tmp_path):
     serve(zipped("images/1.png", "masks/1.png"))
-    assert fetch.fetch("set", tmp_path) == [tmp_path / "Set"]
+    assert fetch.fetch("set", tmp_path) == tmp_path
     assert (tmp_path / "Set/masks/1.png").is_file()
 
 
@@ -84,19 +84,24 @@ def test_an_archive_without_a_top_folder_gets_one(serve, tmp_path):
         (GOOD[:300], {"length": len(GOOD)}, ""),
         (GOOD[:300], {"size": len(GOOD)}, "received 300 bytes"),
         (GOOD[:300], {}, "not a zip"),
-        (GOOD, {"sha256": "0" * 64}, "checksum"),
+        (GOOD, {"sha256": "0" * 64}, "SHA256"),
         (GOOD.replace(b"pixels", b"pixelz"), {}, "CRC"),
-        (b"<!DOCTYPE html><title>Quota exceeded</title>", {}, "quota"),
+        (b"<!DOCTYPE html><title>Quota exceeded</title>", {"size": len(GOOD)}, "quota"),
         (b"gone", {"status": 404}, ""),
-        (zipped("Set/1.png", "../outside.png"), {}, "outside its folder"),
     ],
-    ids=["cut", "short", "not-zip", "checksum", "damaged", "quota", "404", "escape"],
+    ids=["cut", "short", "not-zip", "checksum", "damaged", "quota", "404"],
 )
 def test_a_failure_leaves_nothing_and_says_what_to_do(serve, tmp_path, body, options, reason):
     serve(body, **options)
     with pytest.raises(PolyplabError, match=f"{reason}.*by hand.*127.0.0.1.*Set$"):
         fetch.fetch("set", tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_archive_cannot_write_outside_its_folder(serve, tmp_path):
+    serve(zipped("Set/1.png", "../outside.png", "../../outside.png"))
+    fetch.fetch("set", tmp_path / "data")
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / "data/Set/1.png"]
 
 
 def test_a_silent_server_is_given_up_on(serve, tmp_path, monkeypatch):
