@@ -1,4 +1,4 @@
-"""`polyplab data`: getting the benchmarks, and checking a folder."""
+"""`polyplab data`: getting the benchmarks, checking a folder, and importing annotations."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,9 @@ import typer
 
 from polyplab.errors import PolyplabError
 
-app = typer.Typer(help="Get the benchmarks, or check a data folder.", no_args_is_help=True)
+app = typer.Typer(
+    help="Get the benchmarks, check a folder, or import labels.", no_args_is_help=True
+)
 
 
 @app.command()
@@ -25,10 +27,9 @@ def fetch(
     ] = None,
 ) -> None:
     """Download benchmarks into the data folder."""
-    from polyplab.data import benchmarks, fetch
+    from polyplab.data import fetch
 
-    root = benchmarks.data_folder(data)
-    fetch.fetch(name, root, typer.echo)
+    root = fetch.fetch(name, data, typer.echo)
     typer.echo(f"Done. To verify the files, run: polyplab data check {root}")
 
 
@@ -41,7 +42,30 @@ def check(
     """Report counts, sizes, faulty files, empty masks, duplicates and leaks."""
     from polyplab.data.audit import audit, report
 
-    result = audit(folder, progress=True)
+    result = audit(folder)
     typer.echo(report(result))
     if result.errors:
         raise PolyplabError(f"{folder}: {result.errors} problem(s) to fix")
+
+
+@app.command("import")
+def import_(
+    labels: Annotated[
+        Path, typer.Argument(help="A file or folder of COCO, LabelMe, CVAT or YOLO annotations.")
+    ],
+    images: Annotated[Path, typer.Option(metavar="DIR", help="The frames that they describe.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where images/ and masks/ will go.")],
+    classes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--class",
+            "--classes",
+            metavar="NAME",
+            help="A class that counts as polyp. Needed if there are several; may be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Write images/ and masks/ from COCO JSON, LabelMe, CVAT XML or YOLO polygons."""
+    from polyplab.data.annotations import import_annotations
+
+    typer.echo(import_annotations(labels, images, out, classes or ()))
