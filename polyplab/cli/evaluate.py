@@ -19,7 +19,7 @@ class Form(StrEnum):
 
 def evaluate(
     predictions: Annotated[
-        Path, Argument(help="A folder of maps, of <dataset>/ folders, or of <method>/<dataset>/.")
+        Path, Argument(help="A folder of maps, of <dataset>/ or <method>/<dataset>/, or of runs.")
     ],
     masks: Annotated[
         str | None, Argument(help="A folder of masks, a test set's name, or the data folder.")
@@ -27,6 +27,20 @@ def evaluate(
     data: Annotated[Path | None, Option(help="The data folder; default: POLYPLAB_DATA.")] = None,
     name: Annotated[str | None, Option(help="The method's name; default: its folder's.")] = None,
     subset: Annotated[bool, Option("--subset", help="Allow masks without a map.")] = False,
+    add: Annotated[
+        list[str] | None, Option(help="Add a run, saved scores, or e.g. pranet-released.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Name a row. OLD may be 'unet-*', to join seeds or folds."),
+    ] = None,
+    metrics: Annotated[str, Option(help="The columns to show, as in mdice,miou,hd95.")] = "",
+    compare: Annotated[
+        str | None,
+        Option(metavar="METHOD", help="Mark significant differences from it, in the first metric."),
+    ] = None,
+    caption: Annotated[str | None, Option(help="The table's caption.")] = None,
+    label: Annotated[str, Option(help="The table's LaTeX label.")] = "",
     form: Annotated[Form, Option("--format", help="How to print the summary.")] = Form.text,
     json: Annotated[bool, Option("--json", help="Short for --format json.")] = False,
     out: Annotated[Path | None, Option(help="A folder for per-image scores and tables.")] = None,
@@ -35,17 +49,31 @@ def evaluate(
     """Score prediction maps against masks."""
     from polyplab import results
     from polyplab.data.benchmarks import data_folder
-    from polyplab.results import report
+    from polyplab.results.report import Report, check_replaceable, replacing
+    from polyplab.results.shipped import holds_scores, saved_scores
+    from polyplab.results.summary import parse_names
+    from polyplab.results.tables import parse_metrics
 
+    names, added = parse_names(rename or []), [saved_scores(each) for each in add or []]
+    columns = parse_metrics(metrics) if metrics else []
     if plots and not out:
         raise PolyplabError("--plots needs --out, the folder to write them to")
     if out:
         check_apart(out, [predictions, data_folder(data), data_folder(masks or data)])
-    evaluation = results.evaluate(predictions, masks, data=data, method=name, subset=subset)
+        check_replaceable(out)
+    if masks is None and holds_scores(predictions):
+        evaluation = saved_scores(predictions, name)
+    else:
+        evaluation = results.evaluate(predictions, masks, data=data, method=name, subset=subset)
+    evaluation = results.Evaluation.concat([*added, evaluation])
+    report = Report(evaluation, columns, names, compare, caption, label)
+    printed = report.render(Form.json if json else form)
     if out:
-        report.write_report(evaluation, out)
-    if out and plots:
-        from polyplab.viz.curves import save_curves
+        given = {"predictions": predictions, "masks": masks, "data": data_folder(data), "add": add}
+        with replacing(out, given | {"working_folder": Path.cwd()}) as draft:
+            report.write(draft)
+            if plots:
+                from polyplab.viz.curves import save_curves
 
-        save_curves(evaluation.curves, out)
-    print(report.render(evaluation, Form.json if json else form))
+                save_curves(evaluation.curves, draft)
+    print(printed)

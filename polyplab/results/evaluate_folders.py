@@ -30,11 +30,13 @@ def score(
     *,
     subset: bool = False,
     every_set: bool = True,
+    probabilities: bool = False,
 ) -> Evaluation:
     """Score `folder/<dataset>/<name>.png` against each test set that has samples.
 
     A missing map, or a missing folder of them, is an error unless `subset` is true. Without
     `every_set`, a missing folder is only noted. Scores on phantoms are always "synthetic".
+    `probabilities` says that the maps are a network's own output, and never labels or inverted.
     """
     sets = {dataset: _truths(samples) for dataset, samples in test_sets.items() if samples}
     found = find_method(folder, _names(sets), method)
@@ -42,7 +44,7 @@ def score(
     if not found.maps or (lacking and every_set and not subset):
         advice = "; to leave it out, pass subset=True" if found.maps else ""
         raise PolyplabError(f"{folder}: no folder of maps for {abridged(lacking)}{advice}")
-    return _score_method(found, sets, kind, subset, sets, [])
+    return _score_method(found, sets, kind, subset, sets, [], probabilities)
 
 
 def evaluate(
@@ -140,13 +142,14 @@ def _score_method(
     subset: bool,
     present: Iterable[str],
     notes: list[str],
+    probabilities: bool = False,
 ) -> Evaluation:
     check_kind(kind)
     if any(is_phantom(sets[dataset][0].mask) for dataset in method.maps):
         kind = "synthetic"
     covered = {dataset: _covered(method, dataset, sets[dataset], subset) for dataset in method.maps}
     joined = Evaluation.concat(
-        score_set(method.maps[dataset], truths, method.name, kind, dataset)
+        score_set(method.maps[dataset], truths, method.name, kind, dataset, probabilities)
         for dataset, truths in covered.items()
     )
     unmeasured = [
@@ -154,10 +157,12 @@ def _score_method(
         for dataset in present
         if not any(same_set(dataset, scored.partition("/")[0]) for scored in method.maps)
     ]
+    datasets = list(joined.scores["dataset"].unique())
     record = {
         "method": method.name,
         "kind": kind,
-        "datasets": list(joined.scores["dataset"].unique()),
+        "datasets": datasets,
+        "sha256": dict(zip(datasets, (each["sha256"] for each in joined.metadata), strict=True)),
         "notes": notes + method.notes + unmeasured + joined.notes,
     }
     return replace(joined, metadata=[record])

@@ -58,5 +58,5 @@ def _predict_and_score(
             test_sets.setdefault(sample.dataset, []).append(sample)
     run, split = folds[0]
     kind = "synthetic" if split.synthetic else "yours"
-    evaluation = score(folder / "maps", test_sets, run.folder.name, kind)
+    evaluation = score(folder / "maps", test_sets, run.folder.name, kind, probabilities=True)
     evaluation.with_metadata(run=run.record, history=run.history.to_dict("records")).save(folder)

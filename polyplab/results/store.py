@@ -50,7 +50,7 @@ def load(
     scores = read_csv(table, labels, numbers)
     for key, value in _check_value(table, scores).items():
         if record.pop(key, None) != value:
-            raise PolyplabError(f"{table} is not the file that was saved with {index.name}")
+            raise PolyplabError(f"{index}: {table.name} is not the file that was saved with it")
     return scores, record
 
 

@@ -9,6 +9,8 @@ from polyplab.data.benchmarks import TEST_SETS
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import KEYS, KINDS, LABELS, MARKS, unmarked
 
+Names = Mapping[str, str] | str  # or one text, "old=new; old=new", as papermill passes it
+
 MEANS = [
     *("mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae"),
     *("dice", "iou", "recall", "specificity", "precision", "accuracy", "hd95", "boundary_f"),
@@ -36,11 +38,23 @@ def checked(scores: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     return scores
 
 
-def shown_names(methods: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
+def parse_names(pairs: Iterable[str]) -> dict[str, str]:
+    """`names` from texts such as "unet-*=U-Net". Only the old name may contain "=" itself."""
+    names = {}
+    for pair in pairs:
+        old, _, new = (part.strip() for part in pair.rpartition("="))
+        if not (old and new):
+            raise PolyplabError(f"a new name is given as OLD=NEW, not as {pair!r}")
+        names[old] = new
+    return names
+
+
+def shown_names(methods: Iterable[str], names: Names) -> dict[str, str]:
     """What each method is called, given `names` by method or by a pattern such as "unet-*".
 
     The renamed methods come last, in the order of `names`. Their marks stay on the new name.
     """
+    names = parse_names(names.split(";")) if isinstance(names, str) else names
     shown = {method: method for method in methods}
     renamed: dict[str, str] = {}
     for old, new in names.items():
@@ -56,11 +70,13 @@ def shown_names(methods: Iterable[str], names: Mapping[str, str]) -> dict[str, s
     return shown
 
 
-def combine_runs(scores: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+def combine_runs(scores: pd.DataFrame, names: Names) -> pd.DataFrame:
     """Rename methods as `shown_names` does. Those that get one name become one method.
 
     Such runs are seeds, and each image gets its mean over them; or folds, which share no image.
     """
+    if not names:
+        return scores
     shown = shown_names(checked(scores, [])["method"].unique(), names)
     place = {method: place for place, method in enumerate(shown)}
     scores = scores.sort_values("method", key=lambda method: method.map(place), kind="stable")

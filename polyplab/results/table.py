@@ -75,6 +75,7 @@ class Table:
         lines = [
             r"\begin{table}",
             r"\centering",
+            r"\setlength{\belowcaptionskip}{4pt}",
             rf"\caption{{{_latex(self.caption)}}}",
             self.label and rf"\label{{{self.label}}}",
             r"\setlength{\tabcolsep}{4pt}",

@@ -1,6 +1,6 @@
 """The tables of the study. Each takes a frame of per-image scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import KEYS
 from polyplab.results.shipped import citation, published
 from polyplab.results.summary import (
+    Names,
     combine_runs,
     dice_definitions,
     in_usual_order,
@@ -59,11 +60,19 @@ _LOWER_IS_BETTER = {"mae", *DETECTION} - {"boundary_f", "found"}
 _DIGITS = {"hd95": 1, "found": 0, "missed": 0}
 
 
+def parse_metrics(given: Sequence[str] | str) -> list[str]:
+    """Keys of HEADINGS, from a list or from one text such as "mdice,miou"."""
+    metrics = given.lower().replace(",", " ").split() if isinstance(given, str) else given
+    if not metrics or set(metrics) - set(HEADINGS):
+        raise PolyplabError(f"choose metrics from {', '.join(HEADINGS)}, not {given!r}")
+    return list(dict.fromkeys(metrics))
+
+
 def summary_table(
     scores: pd.DataFrame,
-    metrics: Sequence[str] = OVERLAP,
+    metrics: Sequence[str] | str = OVERLAP,
     *,
-    names: Mapping[str, str] | None = None,
+    names: Names | None = None,
     compare: Method | None = None,
     caption: str = "Mean scores per test set.",
     label: str = "",
@@ -73,11 +82,8 @@ def summary_table(
     `names` renames methods, and joins several runs into one row, as in `combine_runs`. With
     `compare`, the first metric is marked where it differs significantly from that method's.
     """
-    unknown = [name for name in metrics if name not in HEADINGS]
-    if unknown or not metrics:
-        raise PolyplabError(f"choose metrics from {', '.join(HEADINGS)}, not {unknown}")
-    metrics = list(dict.fromkeys(metrics))
-    combined = combine_runs(scores, names) if names else scores
+    metrics = parse_metrics(metrics)
+    combined = combine_runs(scores, names or {})
     frame = summarise(combined)
     if names or "fold" in scores:
         frame = frame.join(_spread_between_runs(scores, names or {}, metrics), on=KEYS)
@@ -90,10 +96,10 @@ def summary_table(
             raise PolyplabError(f"no other method was scored on the same frames as {compare}")
         differ = tests[tests["significant"]].set_index(["dataset", "kind", "b"]).index
         cells.loc[cells.index.isin(differ), metrics[0]] += "†"
+        correction = f" after Holm's correction for {len(tests)} tests" if len(tests) > 1 else ""
         notes += (
-            f"†: {HEADINGS[metrics[0]]} differs significantly from that of {tests['a'].iloc[0]} "
-            f"(paired permutation test by video or patient, p < 0.05 after Holm's correction for "
-            f"{len(tests)} test(s)). No other column was tested.",
+            f"† marks a significant difference in {HEADINGS[metrics[0]]} from {tests['a'].iloc[0]} "
+            f"(paired permutation test by video or patient, p < 0.05{correction}).",
         )
     cells, best = (part.rename(columns=HEADINGS) for part in (cells, best))
     return ScoreTable(frame, cells, caption, notes, best, label)
@@ -172,9 +178,7 @@ def _measured(summary: pd.DataFrame, datasets: list[str]) -> tuple[pd.DataFrame,
     return measured, notes
 
 
-def _spread_between_runs(
-    scores: pd.DataFrame, names: Mapping[str, str], metrics: list[str]
-) -> pd.DataFrame:
+def _spread_between_runs(scores: pd.DataFrame, names: Names, metrics: list[str]) -> pd.DataFrame:
     """For each row of a table, its number of `runs` and the deviations between their means."""
     folds = [rows for _, rows in scores.groupby("fold")] if "fold" in scores else [scores]
     runs = pd.concat(map(summarise, folds))

@@ -27,7 +27,8 @@ def paired(scores: pd.DataFrame, a: Method, b: Method, metric: str) -> pd.DataFr
     pairs = ours.merge(theirs, on=["dataset", "image"])
     if pairs.empty:
         raise PolyplabError(f"{a} and {b} were scored on no common image")
-    return pairs.assign(**{metric: pairs["a"] - pairs["b"]})
+    # Scores are saved with six decimals. A smaller difference is rounding, however steady it is.
+    return pairs.assign(**{metric: (pairs["a"] - pairs["b"]).round(6) + 0.0})
 
 
 def compare(scores: pd.DataFrame, a: Method, b: Method, metric: str = "mdice") -> pd.DataFrame:

@@ -16,6 +16,12 @@ from polyplab.files import atomic
 # Okabe and Ito's palette, then Tol's indigo, olive and grey
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PALETTE_MORE = ("#332288", "#999933", "#888888")
+KIND_STYLE = {  # the colour and the marker of each kind of number
+    "published": ("#666666", "D"),
+    "reference": (PALETTE[0], "o"),
+    "yours": (PALETTE[1], "s"),
+    "synthetic": (PALETTE[2], "^"),
+}
 MAX_PNG_BYTES = 120_000  # a notebook stores a larger figure as JPEG
 # Journals' submission checkers reject matplotlib's default, Type 3 fonts. Type 42 is TrueType.
 TRUETYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}

@@ -1,17 +1,14 @@
-"""Charts of an experiment's effects, beside what luck alone would give."""
+"""The chart of an experiment's effects, beside what luck alone would give."""
 
 import textwrap
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from polyplab.data.splits import evenly
 from polyplab.results.ablations import effects, published_rows, run_means
 from polyplab.results.sweep import Sweep
 from polyplab.results.tables import HEADINGS
-from polyplab.viz.charts import KIND_STYLE
-from polyplab.viz.style import colours, new_figure, plain
+from polyplab.viz.style import KIND_STYLE, new_figure, plain
 
 
 def effect_intervals(
@@ -23,28 +20,30 @@ def effect_intervals(
     datasets, (colour, marker) = frame.groupby("dataset", sort=False), KIND_STYLE[sweep.kind]
     panel = (2.1 + 3.4 / datasets.ngroups, 1.7 + 0.34 * len(sweep.rows))
     figure, (axes,) = new_figure(1, datasets.ngroups, panel, sweep.kind == "synthetic", sharey=True)
-    key = {}
+    legend = {}
     for ax, (dataset, rows) in zip(axes, datasets, strict=True):
         y = rows["row"].map(sweep.rows.index)
         if rows["seed_margin"].notna().any():
             margin = rows["seed_margin"]
-            key["within reach of seeds alone"] = ax.barh(y, 2 * margin, 1, -margin, color="#E4E4E4")
-            key["95%, over videos and seeds"] = ax.hlines(
+            legend["within reach of seeds alone"] = ax.barh(
+                y, 2 * margin, 1, -margin, color="#E4E4E4"
+            )
+            legend["95%, over videos and seeds"] = ax.hlines(
                 y, rows["low"], rows["high"], colour, lw=1
             )
         ax.axvline(0, color="black", linewidth=0.8)
-        key["95%, over videos"] = ax.hlines(
+        legend["95%, over videos"] = ax.hlines(
             y, rows["video_low"], rows["video_high"], colour, lw=3.5
         )
-        (key[sweep.kind],) = ax.plot(rows["effect"], y, marker, c=colour, mec="white", ms=8)
+        (legend[sweep.kind],) = ax.plot(rows["effect"], y, marker, c=colour, mec="white", ms=8)
         single = runs[dataset] - runs[dataset, sweep.control].mean()
         if len(single) > len(sweep.rows):
             below = single.index.get_level_values("row").map(sweep.rows.index) + 0.28
-            (key["one run"],) = ax.plot(single, below, "|", color="black", ms=6)
+            (legend["one run"],) = ax.plot(single, below, "|", color="black", ms=6)
         if dataset in paper:
             claimed = paper[dataset][rows["row"]] - paper[dataset, sweep.control]
             grey, diamond = KIND_STYLE["published"]
-            (key["published"],) = ax.plot(claimed, y - 0.27, diamond, color=grey, ms=5)
+            (legend["published"],) = ax.plot(claimed, y - 0.27, diamond, color=grey, ms=5)
         n, videos = rows[["n", "videos"]].max()
         ax.set_title(plain(f"{dataset}, {videos} {'frames' if n == videos else 'videos'}"), size=10)
         ax.use_sticky_edges = False
@@ -54,29 +53,13 @@ def effect_intervals(
     axes[0].set_ylim(len(sweep.rows) - 0.4, -0.6)
     for ax in axes:
         ax.set_xlabel(plain(f"{HEADINGS.get(metric, metric)} minus “{sweep.control}”"), size=9)
-    columns = len(key) if datasets.ngroups > 3 else 3
+    columns = len(legend) if datasets.ngroups > 3 else 3
     figure.legend(
-        key.values(), key, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5
+        legend.values(),
+        legend,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize=8.5,
     )
-    return figure
-
-
-def video_by_video(sweep: Sweep, metric: str = "mdice", most: int = 40) -> Figure:
-    """Each row's score on each video, from the frames that every row was tested on.
-
-    Of more than `most` videos, that many are shown, evenly spaced from the hardest to the easiest.
-    """
-    frames = sweep.over_seeds(metric).pivot_table(metric, ["dataset", "video", "image"], "method")
-    videos = frames.dropna().groupby("video").mean().sort_values(sweep.control)
-    videos = videos.iloc[evenly(range(len(videos)), most)]
-    figure, ((ax,),) = new_figure(panel=(7.5, 3.4), synthetic=sweep.kind == "synthetic")
-    x = np.arange(len(videos))
-    ax.vlines(x, videos.min(axis=1), videos.max(axis=1), "#BBBBBB")
-    for index, (row, colour) in enumerate(colours(sweep.rows).items()):
-        ax.plot(x, videos[row], "os^Dv"[index % 5], color=colour, label=plain(row))
-    ax.set_xticks(
-        x, [plain(video.rpartition("/")[2]) for video in videos.index], size=8, rotation=90
-    )
-    ax.set(xlabel="test video", ylabel=f"{HEADINGS.get(metric, metric)} ({sweep.kind})")
-    ax.legend(frameon=False, loc="lower right")
     return figure

@@ -11,8 +11,7 @@ from matplotlib.transforms import Bbox
 
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import KINDS
-from polyplab.viz.charts import KIND_STYLE
-from polyplab.viz.style import new_figure, plain
+from polyplab.viz.style import KIND_STYLE, new_figure, plain
 
 
 def accuracy_against_cost(

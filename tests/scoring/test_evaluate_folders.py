@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scoring_files import CVC_300, samples, square, write_squares
 
-from polyplab.cli import main
 from polyplab.data.io import write_png
 from polyplab.data.splits import SYNTHETIC_MARKER
 from polyplab.errors import PolyplabError
-from polyplab.results import Evaluation, evaluate, score, summarise
+from polyplab.results import evaluate, score, summarise
 
 
 @pytest.fixture(scope="module")
@@ -24,27 +23,6 @@ def study(tmp_path_factory):
     write_squares(root / "tree" / "far" / "ETIS-LaribPolypDB", ["1"])
     write_squares(root / "tree", ["teaser"])
     return root
-
-
-@pytest.fixture
-def pair(tmp_path):
-    names = ["1", "2", "10"]
-    return write_squares(tmp_path / "net", names, 2), write_squares(tmp_path / "truth", names)
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Run the command; give its output, or its one-line error."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["polyplab", "evaluate", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr().out
-        assert not (stop.value.code and printed)
-        return stop.value.code or printed
-
-    return run
 
 
 def dice_of(evaluation):
@@ -149,15 +127,6 @@ def test_polyp_free_frames_are_counted_and_flagged(pair, cli):
     assert "1 empty mask(s)" in cli(*pair)
 
 
-def test_out_holds_scores_tables_and_plots(pair, tmp_path, cli):
-    out = tmp_path / "out"
-    printed = cli(*pair, "--out", out, "--plots", "--format", "latex", "--name", "Mine")
-    assert (out / "tables.tex").read_text() == printed
-    assert "| truth | Mine | 3 |" in (out / "tables.md").read_text()
-    assert dice_of(Evaluation.load(out)) == {("Mine", "truth"): (3, 0.8)}
-    assert {path.name for path in out.glob("*.png")} == {"precision_recall.png", "f_measure.png"}
-
-
 def test_the_command_imports_neither_torch_nor_matplotlib(pair):
     command = [sys.executable, "-X", "importtime", "-m", "polyplab", "evaluate", *pair]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -213,6 +182,8 @@ def test_a_folder_of_0_and_1_maps_scores_like_0_and_255(pair, tmp_path):
 def test_faint_maps_stay_faint(pair, tmp_path):
     maps, masks = pair
     write_png(maps / "1.png", square().astype(np.uint8))
+    for name in ("2", "10"):
+        write_png(maps / f"{name}.png", square(2) * np.linspace(130, 250, 32).astype(np.uint8))
     assert list(evaluate(maps, masks).scores["dice"]) == [0, 0.8, 0.8]
     write_png(tmp_path / "quiet" / "a.png", square().astype(np.uint8))
     write_png(tmp_path / "healthy" / "a.png", np.zeros_like(square()))

@@ -7,12 +7,16 @@ import pytest
 from polyplab.errors import PolyplabError
 from polyplab.results import (
     DETECTION,
+    compare_with,
+    comparison_table,
     dice_definitions,
     dice_table,
     paper_table,
     published,
     reference,
+    reference_sweep,
     summary_table,
+    sweep_table,
 )
 from polyplab.results.shipped import PUBLISHED
 from polyplab.results.tables import PAPER_TABLES
@@ -124,12 +128,62 @@ def test_curves_have_a_panel_per_data_set_and_name_subsets_and_beta():
     assert "0.3" in f_measure(one, beta2=0.3).axes[0].get_ylabel()
 
 
+def test_latex_has_a_row_per_method_under_each_test_sets_centred_name():
+    scores = SCORES.assign(kind="yours")
+    lines = summary_table(scores, "mdice miou", names={SU: "Su", "Pra*": "PraNet"}).latex()
+    header = lines[lines.index(r"\toprule") : lines.index(r"\bottomrule")].splitlines()[1:]
+    sets = ("Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300")
+    assert header[0] == "".join(rf" & \multicolumn{{2}}{{c}}{{{name}}}" for name in sets) + r" \\"
+    assert header[1] == " ".join(rf"\cmidrule(lr){{{i}-{i + 1}}}" for i in (2, 4, 6, 8))
+    assert header[2] == "Method" + " & mDice & mIoU" * 4 + r" \\"
+    assert [row.partition(" &")[0] for row in header[4:]] == ["Su", "PraNet"]
+    assert "0.894 & 0.836 & 0.899 & 0.849 & (0.709) & (0.640) & 0.871 & 0.797" in header[5]
+
+
+def test_kinds_never_share_a_latex_table_in_silence():
+    mixed = SCORES.assign(kind=SCORES["kind"].mask(SCORES["method"] == SU, "yours"))
+    latex = paper_table("efanet-1", mixed).latex()
+    order = ["{Published}", "EFA-Net &", "{Reference scores", PRANET, "{Scored here}", SU]
+    assert sorted(order, key=latex.index) == order
+    assert "Synthetic" in summary_table(SCORES.assign(kind="synthetic")).latex()
+    assert paper_table("efanet-1").html().count("text-align: center") == 2
+
+
+def test_folds_form_one_row_whether_they_are_a_column_or_methods():
+    kvasir = SCORES.query("dataset == 'Kvasir' and method == @SU")
+    fold = np.arange(100) % 3
+    expected = [100, kvasir["mdice"].mean(), kvasir.groupby(fold)["mdice"].mean().std()]
+    as_methods = kvasir.assign(method=[f"fold {each}" for each in fold], expected=34)
+    for table in (
+        summary_table(kvasir.assign(fold=fold)),
+        summary_table(as_methods, names="fold *=Su"),
+    ):
+        assert list(table.frame.loc[0, ["expected", "mdice", "mdice_sd"]]) == pytest.approx(
+            expected
+        )
+        assert "standard deviation of 3 runs" in table.text()
+
+
+def test_runs_on_partly_different_frames_are_not_joined():
+    with pytest.raises(PolyplabError, match="different frames of CVC-ColonDB"):
+        summary_table(SCORES, names={"*": "Both"})
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_latex_compiles_and_with_graphicx_fits_the_page(tmp_path, packages):
-    odd = SCORES.assign(method=SCORES["method"] + r' "a_b" 5% \end{tabular}')
-    tables = [summary_table(odd), summary_table(SCORES, list(DETECTION)), dice_table(SCORES)]
-    body = "".join(t.latex() for t in [*tables, *(paper_table(n, SCORES) for n in PAPER_TABLES)])
+    odd = SCORES.assign(method="[" + SCORES["method"] + r' "a_b" 5% \end{tabular}')
+    seeds = SCORES.query("dataset == 'Kvasir'")
+    tables = [
+        summary_table(odd),
+        summary_table(seeds, compare=SU, caption="A & B", label="tab:a_b"),
+        summary_table(seeds, list(DETECTION), names={"*": "Ours"}),
+        comparison_table(compare_with(seeds, SU)),
+        dice_table(SCORES),
+        sweep_table(reference_sweep("efanet-modules")),
+        *(paper_table(name, SCORES) for name in PAPER_TABLES),
+    ]
+    body = "".join(table.latex() + r"\clearpage" for table in tables)
     assert '"' not in body and "\\midrule\n\\bottomrule" not in body
     start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
     (tmp_path / "paper.tex").write_text(start + body + r"\end{document}", encoding="utf-8")

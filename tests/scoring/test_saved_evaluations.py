@@ -1,5 +1,6 @@
 import csv
 import math
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,9 +8,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scoring_files import write_squares
 
+from polyplab import results
 from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
 from polyplab.results import Evaluation, evaluate, reference
+
+FORMAT_1 = Path(__file__).with_name("format_1")  # saved by version 0.1.0
 
 
 @pytest.fixture
@@ -80,3 +84,55 @@ def test_reference_scores_load_with_their_provenance():
     assert len(reference("su2023-released").scores) == 602
     with pytest.raises(PolyplabError, match="choose from"):
         reference("nothing")
+
+
+def test_an_evaluation_of_the_first_release_opens_whole():
+    old = Evaluation.load(FORMAT_1 / "evaluation")
+    assert list(old.scores["image"]) == ["001", "=x", "b"]
+    assert list(old.scores["dice"]) == [0.7] * 3 and not old.scores["leaked"].any()
+    assert (len(old.curves), old.metadata[0]["seed"]) == (256, 3)
+    assert "0.700" in results.summary_table(old.scores).text()
+
+
+def test_an_experiment_of_the_first_release_opens_whole():
+    old = results.Sweep.load(FORMAT_1, "trial")
+    assert (old.rows, old.control, old.planned) == (["+ loss", "base"], "base", 4)
+    assert list(old.scores["image"]) == ["001", "=x", "b"] * 2
+    assert results.run_means(old)["ward", "base", 0] == 0.5
+
+
+def test_a_compressed_save_replaces_a_plain_one_and_needs_its_checksum(evaluation, tmp_path):
+    evaluation.save(folder := tmp_path / "saved")
+    plain = Evaluation.load(folder)
+    evaluation.save(folder, compress=True)
+    assert {path.suffix for path in folder.iterdir()} == {".gz", ".json"}
+    assert Evaluation.load(folder).scores.equals(plain.scores)
+    index = folder / "evaluation.json"
+    index.write_text(index.read_text().replace('"sha256"', '"other"', 1))
+    with pytest.raises(PolyplabError, match="not the file that was saved"):
+        Evaluation.load(folder)
+
+
+def test_the_longest_profile_is_chosen_for_each_network_and_split(tmp_path, monkeypatch):
+    for name in ("a-quick", "a-long", "b-quick", "b-paper-within-kvasir", "b-long-within-kvasir"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "evaluation.json").touch()
+    monkeypatch.setattr(results.shipped, "REFERENCE", tmp_path)
+    assert results.longest_runs("b", "c", "a") == ["b-quick", "a-long"]
+    assert results.longest_runs("a", "b", split="within-kvasir") == ["b-paper-within-kvasir"]
+
+
+def test_hours_are_those_of_the_last_epoch(evaluation):
+    assert evaluation.hours == {}
+    assert evaluation.with_metadata(history=[{"seconds": 9}, {"seconds": 5400}]).hours == {
+        "net": 1.5
+    }
+
+
+def test_more_training_data_is_marked_once_and_under_any_name(evaluation, tmp_path):
+    evaluation.with_metadata(more_data=True).relabel(kind="reference").save(tmp_path / "saved")
+    loaded = Evaluation.load(tmp_path / "saved")
+    assert set(loaded.scores["method"]) == {"net [more training data]"}
+    renamed = loaded.relabel(method="Mine")
+    names = {*renamed.scores["method"], *renamed.curves["method"], renamed.metadata[0]["method"]}
+    assert names == {"Mine [more training data]"}

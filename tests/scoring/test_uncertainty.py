@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from polyplab.errors import PolyplabError
-from polyplab.results import compare, failures, intervals
+from polyplab.metrics.statistics import holm
+from polyplab.results import compare, compare_with, failures, intervals
 
 VALUES = np.random.default_rng(0).normal(0.7, 0.1, 60)
 
@@ -67,3 +70,24 @@ def test_a_traits_effect_needs_as_many_videos_as_any_significant_difference(vide
     scores = frame(VALUES - 0.5 * small, per_video=3).assign(small=small, large=False)
     effect = failures.difficulty(scores.assign(**{"faint boundary": False})).iloc[0]
     assert effect["high"] < 0 and effect["significant"] == significant
+
+
+def test_holm_matches_a_worked_example():
+    assert holm(np.array([0.01, 0.04, 0.03, 0.005])) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=20).map(np.array))
+def test_holm_keeps_the_order_and_lies_between_no_correction_and_bonferronis(p):
+    adjusted = holm(p)
+    assert (p <= adjusted).all() and (adjusted <= np.minimum(1, len(p) * p)).all()
+    assert (np.diff(adjusted[np.argsort(p)]) >= 0).all()
+
+
+def test_a_difference_that_passes_alone_may_fail_among_several():
+    """Six videos that all agree give p = 2 / 2**6."""
+    rivals = [frame(VALUES - 0.01, name, per_video=10) for name in "bc"]
+    elsewhere = frame(VALUES, "d").assign(dataset="other")
+    scores = pd.concat([frame(VALUES, per_video=10), *rivals, elsewhere])
+    assert compare(scores, "a", "b")["significant"].item()
+    tests = compare_with(scores, "a")
+    assert list(tests["b"]) == ["b", "c"] and not tests["significant"].any()

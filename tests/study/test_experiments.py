@@ -25,7 +25,7 @@ from polyplab.results.sweep import METRICS
 from polyplab.training.experiments import EXPERIMENTS, Experiment, Row
 from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import flatten
-from polyplab.viz.sweeps import effect_intervals, video_by_video
+from polyplab.viz.sweeps import effect_intervals
 from polyplab.viz.tradeoff import accuracy_against_cost
 
 ROOT = Path(__file__).parents[2]
@@ -87,7 +87,8 @@ def test_the_full_networks_are_the_papers_and_the_common_recipe_has_every_networ
     for name, row in (("efanet-modules", "EFA-Net"), ("eunet-cross-set", "EU-Net")):
         recipe = EXPERIMENTS[name].recipe(row, "paper")
         assert recipe.identity() == get_recipe(recipe.model, "paper").identity()
-    recipes = {job.recipe.model: job.recipe for job in EXPERIMENTS["common"].jobs("quick")}
+    jobs = [job for name in ("common", "common-scratch") for job in EXPERIMENTS[name].jobs("quick")]
+    recipes = {job.recipe.model: job.recipe for job in jobs}
     assert set(recipes) == {*BASELINES, "efanet", "eunet"}
     backbones = {r.options.get("backbone") for r in recipes.values() if r.pretrained}
     assert backbones == {"resnet34.tv_in1k", "vgg16.tv_in1k"}
@@ -107,17 +108,19 @@ def test_published_rows_carry_our_names():
     assert published_rows("eunet-cross-set").loc[("CVC-300", "+ loss + AGCM"), "mdice"] == 0.8313
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize("name", sorted({*results.reference_sweep_names()} & {*EXPERIMENTS}))
 def test_the_reference_runs_are_the_experiments_as_defined(name):
     sweep, experiment = results.reference_sweep(name), EXPERIMENTS[name]
     defined = {(job.row, job.seed): job.recipe.identity() for job in experiment.jobs("quick")}
-    assert (sweep.rows, sweep.control) == (list(experiment.rows), experiment.control)
+    assert sweep.control == experiment.control
     for run in sweep.runs:
         assert run["recipe"] == defined[run["row"], run["seed"]]
-    tested = sweep.scores.groupby(["method", "dataset"])["expected"]
-    assert (tested.size() == tested.max()).all()
+    frames = sweep.scores.groupby(["method", "dataset"])["expected"]
+    assert (frames.size() == frames.max()).all()
     assert sweep.scores["method"].nunique() == len(sweep.runs)
-    assert (results.seed_spread(sweep)["freedom"] >= 2).all()
+    if not experiment.common:  # whose rows ship one by one, with a single seed
+        assert sweep.rows == list(experiment.rows)
+        assert (results.seed_spread(sweep)["freedom"] >= 2).all()
 
 
 def test_a_sweep_trains_what_is_missing_and_never_lets_an_override_undo_a_row(own_data, tmp_path):
@@ -183,7 +186,7 @@ def test_a_saved_sweep_comes_back_and_saves_to_the_same_bytes(tmp_path):
     table = tmp_path / "a/made-up.csv.gz"
     text = gzip.decompress(table.read_bytes())
     assert b'"=1+1"' not in text
-    table.write_bytes(gzip.compress(text[:-60]))
+    table.write_bytes(gzip.compress(text.replace(b",0.1,", b",0.2,")))
     with pytest.raises(PolyplabError, match="not the file that was saved with it"):
         Sweep.load(tmp_path / "a", sweep.name)
     with pytest.raises(PolyplabError, match="cannot be relabelled"):
@@ -264,18 +267,22 @@ def test_a_wider_interval_never_makes_a_claim_surer(middle, half, more, claimed)
 
 def test_decoders_are_compared_apart_from_random_starts():
     sweep = made_up({"a": 0, "b": 0.01, "c": 0.02, "scratch": -0.3}, seeds=1)
-    assert results.same_backbone(sweep).rows == ["a", "b", "c"]
     repeated = made_up({"x": 0}, luck=0.01)
     spread = results.decoder_spread(sweep, repeated).loc["Kvasir"]
-    assert spread["sd between decoders"] == pytest.approx(0.01)
+    assert (spread["decoders"], spread["sd between decoders"]) == pytest.approx((3, 0.01))
     assert spread["sd between seeds"] == pytest.approx(results.run_means(repeated).std())
-    assert spread["lead over random starts"] == pytest.approx(0.31)
     assert results.network_table(sweep).cells.index[-1] == ("synthetic", "random", "scratch")
-    (ax,) = accuracy_against_cost(results.networks(sweep, "Kvasir")).axes
-    assert {len(line.get_xdata()): line.get_mfc() == "white" for line in ax.lines} == {
-        3: False,
-        1: True,
-    }
+
+
+def test_a_finished_row_joins_a_saved_sweep_and_a_repeated_one_replaces_its_run(tmp_path):
+    made_up({"a": 0, "b": 0.1}, seeds=1).save(tmp_path)
+    more = replace(made_up({"b": 0.2, "c": 0.3}, seeds=1), control="a", planned=5)
+    Sweep.load(tmp_path, "made-up").with_runs(more).save(tmp_path)
+    joined = Sweep.load(tmp_path, "made-up")
+    assert (joined.rows, joined.planned) == (["a", "b", "c"], 5)
+    assert list(results.effects(joined)["effect"]) == pytest.approx([0.2, 0.3], abs=1e-4)
+    with pytest.raises(PolyplabError, match="cannot be added"):
+        joined.with_runs(made_up({"d": 0}, "other"))
 
 
 def test_crowded_labels_do_not_overlap_and_bad_points_are_refused():
@@ -294,8 +301,7 @@ def test_crowded_labels_do_not_overlap_and_bad_points_are_refused():
 def test_a_users_row_names_stay_text():
     name = "50% $x_{$ <b>"
     sweep = made_up({name: 0, "b": 0.1}, luck=0.01)
-    for figure in (effect_intervals(sweep), video_by_video(sweep)):
-        figure.draw_without_rendering()
+    effect_intervals(sweep).draw_without_rendering()
     assert "<b>" not in results.sweep_table(sweep).html()
     assert r"50\% \$x\_" in results.sweep_table(sweep).latex()
 

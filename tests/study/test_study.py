@@ -16,7 +16,7 @@ from polyplab.data.io import read_map
 from polyplab.data.splits import make_split
 from polyplab.inference import Predictor
 from polyplab.results import compare_with
-from polyplab.viz import charts, frames
+from polyplab.viz import frames
 
 SMALL = "size=64 epochs=8 batch=4 optimiser.rate=0.02"
 ROOT = Path(__file__).parents[2]
@@ -85,9 +85,7 @@ def test_other_methods_join_the_scores_and_the_figures(study, own_data, tmp_path
     assert paired["difference"].item() < 0
     grid = study.keep("grid", frames.qualitative(folders, study.split()))
     assert [text.get_text() for ax in grid.axes for text in ax.texts] == ["no map"]
-    study.keep("intervals", charts.score_intervals(both.scores))
-    study.keep("differences", charts.differences(paired))
-    assert len(list((study.out / "figures").iterdir())) == 6
+    assert len(list((study.out / "figures").iterdir())) == 2
 
 
 def test_a_test_set_that_a_method_or_the_study_lacks_is_reported(tmp_path, capsys):

@@ -1,0 +1,87 @@
+"""Finding the scored frames that a run was trained on."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from polyplab.data.catalog import PART_OF, canonical
+from polyplab.data.names import pairing_key
+from polyplab.data.splits import read_split
+from polyplab.errors import PolyplabError
+from polyplab.files import find_run
+from polyplab.results.evaluation import Evaluation
+
+KVASIR_NAME = re.compile(r"c[jk][a-z0-9]{23}")
+
+
+def mark(
+    evaluation: Evaluation, run: str | Path, digests: Mapping[tuple[str, str], str]
+) -> Evaluation:
+    """Set the column `leaked` and the method's marks, for scores of the run in the folder `run`.
+
+    `digests` has the frames to check, by data set and name, with the SHA-256 of each frame's
+    file, or "" where that is not known.
+    """
+    scores, facts, notes = evaluation.scores, {}, []
+    frames = scores[["dataset", "image"]].rename(columns={"image": "name"})
+    frames["sha256"] = [digests.get(key) for key in frames.itertuples(False, None)]
+    frames = frames.dropna()
+    try:
+        for folder, record in _lineage(run):
+            if record["data"].get("more_data"):
+                facts["more_data"] = True
+            split = read_split(folder / "split.csv")
+            leaked = _trained_on(frames, split).reindex(scores.index, fill_value=False)
+            scores = scores.assign(leaked=scores["leaked"] | leaked)
+            if not (split["sha256"] != "").any():
+                notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
+    except (PolyplabError, OSError, ValueError, KeyError) as error:
+        notes.append(f"Could not check whether the model was trained on these frames: {error}")
+    records = [each | {"notes": each.get("notes", []) + notes} for each in evaluation.metadata]
+    return replace(evaluation, scores=scores, metadata=records).with_metadata(**facts)
+
+
+def _lineage(run: str | Path | None) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the record of a run, and of each run that it was fine-tuned from."""
+    while isinstance(run, str | Path):
+        folder = find_run(run)
+        record = json.loads((folder / "run.json").read_bytes())
+        yield folder, record
+        run = record["recipe"].get("start")
+
+
+def _trained_on(frames: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
+    """Whether each frame is one of the split's training frames.
+
+    Files are compared by content. Names decide where a checksum is missing, and for the
+    benchmarks, whose frames are passed around in several file formats.
+    """
+    train, test = (split[split["part"] == part] for part in ("train", "test"))
+    comparable = (frames["sha256"] != "") & (train["sha256"] != "").any()
+    same_content = comparable & frames["sha256"].isin(train["sha256"])
+
+    identity = _identities(frames)
+    in_benchmark = identity.str.startswith("/")
+    # A user's train/1.png and test/1.png share a name, so the run's own test set is exempt.
+    own_test_set = identity.isin(_identities(test)).groupby(frames["dataset"]).transform("all")
+    same_name = identity.isin(_identities(train)) & ~own_test_set
+    return same_content | (same_name & (in_benchmark | ~comparable))
+
+
+def _identities(frames: pd.DataFrame) -> pd.Series:
+    """A benchmark's frame as "/benchmark/name", and any other as its name alone."""
+
+    def identity(dataset: str, name: str) -> str:
+        key, benchmark = pairing_key(name), canonical(dataset.partition(" (")[0])
+        if KVASIR_NAME.fullmatch(key):
+            return f"/Kvasir/{key}"
+        if benchmark and key.isdecimal():
+            return f"/{PART_OF.get(benchmark, benchmark)}/{key}"
+        return key
+
+    return pd.Series(map(identity, frames["dataset"], frames["name"]), frames.index, dtype=str)
