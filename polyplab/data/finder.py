@@ -58,7 +58,8 @@ class Listing:
     def place_of(self, inner: "Listing", place: Place) -> Place:
         """Unpacking an archive often doubles a folder, as in `train/train/`. It counts once."""
         name = inner.path.name.removesuffix(".frames")  # `predict`'s folder for a video
-        return place if name == self.path.name else (*place, name)
+        doubled = name == self.path.name and (len(self.folders) == 1 or is_role(name))
+        return place if doubled else (*place, name)
 
     def files(self) -> list[Path]:
         return [path for _, f in self.descend() for path in f.images + f.videos + f.others]

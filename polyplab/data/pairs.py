@@ -59,10 +59,12 @@ def find_pairs(folder: str | Path, dataset: str | None = None) -> list[Sample]:
 def survey(folder: str | Path, dataset: str | None = None) -> Survey:
     """All that a user's folder holds. Unpaired files are listed; an unclear layout is an error."""
     folder, found = Path(folder), finder.find_datasets(folder)
-    if not any(each.frames for each in with_masks(found)):
+    # Masks with no frames at all, such as a folder of results, go unused unless they are a part.
+    datasets = [each for each in with_masks(found) if each.frames or any(map(part_of, each.place))]
+    if not any(each.frames for each in datasets):
         raise _no_pairs(folder, found)
     table = groups_file(folder)
-    rows, frames, notes = _rows(folder, with_masks(found), dataset or folder.resolve().name, table)
+    rows, frames, notes = _rows(folder, datasets, dataset or folder.resolve().name, table)
     parts = defaultdict(list)
     for part, name, truth in rows:
         if truth.image:

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from polyplab.data import finder
 from polyplab.data.catalog import canonical, same_set
-from polyplab.data.finder import Files, Listing, name_of, part_of, scan
+from polyplab.data.finder import Files, Listing, Place, name_of, part_of, scan
 from polyplab.data.names import VIDEO_MARK, abridged, match
 from polyplab.data.pairs import Sample
 from polyplab.errors import PolyplabError
+
+NO_MASKS = "not measured, as there are no masks."
 
 FrameNames = Mapping[str, Collection[str]]  # by data set
 
@@ -67,28 +69,33 @@ def find_maps(method: Path, samples: Sequence[Sample]) -> Files:
     return find_method(method, {dataset: [sample.name for sample in samples]}).maps.get(dataset, {})
 
 
-def _map_files(folder: Listing) -> Files:
+def _map_files(folder: Listing) -> list[tuple[Place, Path]]:
     """Maps that mirror a data set's `images/` and `masks/` count for the images alone."""
     files = finder.without_frame_folders(mirrored := folder.placed())
-    if files != mirrored:
-        files = [(place, path) for place, path in files if not any(map(finder.is_role, place))]
-    return finder.by_name(files)
+    if files == mirrored:
+        return files
+    return [(place, path) for place, path in files if not any(map(finder.is_role, place))]
 
 
 def _in_set_folders(folder: Listing, datasets: FrameNames, name: str | None) -> Method:
     """A data set takes the maps under its whole path, or else under one of its folders' names."""
     spelling = cache(lambda part: canonical(part) or part)
-    under: dict[tuple[str, ...], Files] = defaultdict(dict)
-    for label, path in _map_files(folder).items():
-        parts = label.split(VIDEO_MARK)
+    under: dict[Place, Files] = defaultdict(dict)
+    for below, path in (
+        folder.placed() if any(map(finder.is_role, datasets)) else _map_files(folder)
+    ):
+        parts = (*below, *path.stem.split(VIDEO_MARK))
         for depth in range(1, len(parts)):
             files = under[tuple(map(spelling, parts[:depth]))]
             if (other := files.setdefault(VIDEO_MARK.join(parts[depth:]), path)) != path:
                 raise PolyplabError(f"{other} and {path} are maps of one frame; keep one of them")
-    under = {place[1:]: under[place] for place in under if part_of(place[0]) == "test"} | under
+    for place, files in list(under.items()):  # test sets are named "A" or "TestEasy-Seen"
+        if any(part_of(part) == "test" for part in place):
+            under.setdefault(("-".join(place),), files)
+            under.setdefault(tuple(part for part in place if part_of(part) != "test"), files)
     offered = {}
     for dataset in datasets:
-        whole = tuple(map(spelling, dataset.replace(VIDEO_MARK, "/").split("/")))
+        whole = tuple(map(spelling, dataset.split("/")))
         if places := [p for p in (whole, *((part,) for part in reversed(whole))) if p in under]:
             offered[dataset] = under[places[0]]
     return _paired(folder, datasets, offered, name or name_of(folder.path))
@@ -101,11 +108,12 @@ def _in_one_folder(folder: Listing, datasets: FrameNames, name: str | None) -> M
     is_users_only_set = len(datasets) == 1 and not canonical(next(iter(datasets)).split("/")[-1])
     if canonical(own_name) and not chosen and not is_users_only_set:
         raise PolyplabError(f"{folder.path} holds maps of {own_name}, not of {abridged(datasets)}")
-    if not (files := _map_files(folder)):
+    if not (files := finder.by_name(_map_files(folder))):
         raise PolyplabError(f"{folder.path}: no prediction maps in this folder")
     choices = [files]
+    # The masks of a single video need not carry its name.
     if len(folder.folders) == 1 and folder.folders[0].path.name.endswith(".frames"):
-        choices.append(_map_files(folder.folders[0]))  # one video, whose masks may lack its name
+        choices.append(finder.by_name(folder.folders[0].placed()))
     name = name or name_of(folder.path, besides=[each.rpartition("/")[2] for each in datasets])
     for choice in choices:
         offered = {each: choice for each in chosen or datasets if match(datasets[each], choice)}
@@ -139,7 +147,7 @@ def _paired(folder: Listing, datasets: FrameNames, offered: dict[str, Files], na
     for inner in folder.folders:
         paths = {path for _, path in inner.placed()}
         if paths and not paths & seen:
-            notes.append(f"{name} on {inner.path.name}: not measured, as there are no masks.")
+            notes.append(f"{name} on {inner.path.name}: {NO_MASKS}")
             seen |= paths
     if unused := [path for path in folder.files() if path not in seen]:
         names = abridged(path.relative_to(folder.path).as_posix() for path in unused)

@@ -10,7 +10,7 @@ from polyplab.data.finder import entries, is_role, name_of, part_of, scan, subfo
 from polyplab.data.groups import groups_file
 from polyplab.data.names import IMAGE_SUFFIX, abridged, pairing_key
 from polyplab.data.pairs import Sample, Truth, find_truths
-from polyplab.data.predictions import Method, find_method, find_methods
+from polyplab.data.predictions import NO_MASKS, Method, find_method, find_methods
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import user_path
@@ -76,9 +76,12 @@ def evaluate(
             f"{folder}: against which masks? None of its folders ({abridged(named)}) is named "
             f"like a test set in {root} ({abridged(present)}). Name {_MASK_CHOICES}"
         )
+    methods = find_methods(folder, _names(sets), method)
+    if only:  # the maps of other test sets were not asked for
+        methods = [replace(m, notes=[n for n in m.notes if NO_MASKS not in n]) for m in methods]
     return Evaluation.concat(
         _score_method(found, sets, kind, subset, sets if only else present, notes if not i else [])
-        for i, found in enumerate(find_methods(folder, _names(sets), method))
+        for i, found in enumerate(methods)
     )
 
 

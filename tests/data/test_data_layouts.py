@@ -92,6 +92,11 @@ def test_an_unclear_folder_is_refused_with_the_cause(touch, files, cause):
         parts(touch(*files))
 
 
+def test_the_data_folder_may_itself_be_called_train(touch):
+    root = touch(*pairs("train/train", "1"), *pairs("train/test", "2"))
+    assert parts(root / "train") == {"train": ["1"], "test": ["2"]}
+
+
 def test_several_test_sets(touch):
     root = touch(*pairs("train", "12"), *pairs("test/A", "13"), *pairs("test/B", "1"))
     assert parts(root) == {"train": ["1", "2"], "A": ["1", "3"], "B": ["1"]}

@@ -59,7 +59,9 @@ def test_a_tree_of_methods_and_test_sets(study):
 )
 def test_every_way_to_name_the_masks(study, monkeypatch, predictions, masks):
     monkeypatch.chdir(study)
-    assert dice_of(evaluate(predictions, masks, data="data")) == {("near", "CVC-300"): (60, 0.9)}
+    evaluation = evaluate(predictions, masks, data="data")
+    assert dice_of(evaluation) == {("near", "CVC-300"): (60, 0.9)}
+    assert evaluation.notes == []
 
 
 @pytest.mark.parametrize(

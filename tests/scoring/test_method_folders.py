@@ -6,7 +6,7 @@ from scoring_files import samples, square, write_squares
 
 from polyplab.data.predictions import find_maps, find_methods
 from polyplab.errors import PolyplabError
-from polyplab.results import evaluate
+from polyplab.results import evaluate, score
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,11 @@ def test_endoscenes_cvc_300_is_scored_whole(tmp_path, masks):
         (["mine/1"], ["{}/training/2", "{}/testing/1"], {"mine": 1}),
         (["A/1", "B/1"], ["train/{}/1", "test/A/{}/1", "test/B/{}/1"], {"A": 1, "B": 1}),
         (["test/A/1", "test/B/1"], ["train/{}/1", "test/A/{}/1", "test/B/{}/1"], {"A": 1, "B": 1}),
+        (
+            ["TestA/x/1", "TestB/x/1"],
+            ["train/{}/1", "TestA/x/{}/1", "TestB/x/{}/1"],
+            {"TestA-x": 1, "TestB-x": 1},
+        ),
         (["mine/a__1", "mine/b__1"], ["a/{}/1", "b/{}/1"], {"mine": 2}),
         (["images/1", "masks/1"], ["{}/1"], {"mine": 1}),
         (["clip.frames/000001"], ["{}/clip/1"], {"mine": 1}),
@@ -94,6 +99,13 @@ def test_sets_in_subfolders_keep_to_the_groups_csv_above_them(tmp_path):
     (tmp_path / "mine/groups.csv").write_text("\n".join(["image,group", *rows]))
     write_squares(tmp_path / "net/north", "12")
     assert evaluate(tmp_path / "net", tmp_path / "mine").scores["video"].nunique() == 1
+
+
+@pytest.mark.parametrize("dataset", ["frames", "my_", "a__b", "test"])
+def test_a_data_set_may_have_any_name(tmp_path, dataset):
+    write_squares(tmp_path / "maps" / dataset, ["1", "v__1"])
+    sets = {dataset: samples(tmp_path, dataset, ["1", "v__1"])}
+    assert sizes(score(tmp_path / "maps", sets, "net")) == {dataset: 2}
 
 
 def test_arrays_are_maps(tmp_path):
