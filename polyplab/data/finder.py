@@ -36,6 +36,7 @@ _NNUNET_PARTS = {"Tr": "train", "Ts": "test"}
 
 Place = tuple[str, ...]  # the names of the folders between the root and a file
 Files = dict[str, Path]  # by name, which is "subfolder__stem" for a file in a subfolder
+Placed = list[tuple[Place, Path]]
 PhotoCheck = Callable[[Path], bool]
 
 
@@ -64,7 +65,7 @@ class Listing:
     def files(self) -> list[Path]:
         return [path for _, f in self.descend() for path in f.images + f.videos + f.others]
 
-    def placed(self, videos: bool = False) -> list[tuple[Place, Path]]:
+    def placed(self, videos: bool = False) -> Placed:
         """Every image at any depth with its place, and on request every video."""
         return [
             (place, path)
@@ -189,7 +190,7 @@ def by_name(files: Iterable[tuple[Place, Path]], frames: bool = False) -> Files:
     return named
 
 
-def without_frame_folders(files: list[tuple[Place, Path]]) -> list[tuple[Place, Path]]:
+def without_frame_folders(files: Placed) -> Placed:
     """Leave folders such as `images/` out of the places, since they are no part of a name."""
     places = {place for place, _ in files}
     short = {p: tuple(name for name in p if not is_named(FRAME_FOLDER, name)) for p in places}
@@ -225,7 +226,7 @@ def find_datasets(
 def _with_masks(folder: Listing, place: Place, is_photo: PhotoCheck) -> Iterator[Dataset]:
     """The data sets that have masks, in this folder and below it."""
     pairs = _folder_pairs(folder, is_photo)
-    loose = [((), path) for path in folder.images + folder.videos]
+    loose: Placed = [((), path) for path in folder.images + folder.videos]
     for tag, (frames, masks) in pairs.items():
         here = (*place, _NNUNET_PARTS.get(tag, tag)) if tag and len(pairs) > 1 else place
         yield from _by_part(here, frames.placed(videos=True) if frames else loose, masks.placed())
@@ -283,9 +284,7 @@ def _masks_among_frames(images: list[Path], is_photo: PhotoCheck) -> set[Path]:
     return {path for path, key in masks.items() if key in frames or not is_photo(path)}
 
 
-def _by_part(
-    place: Place, frames: list[tuple[Place, Path]], masks: list[tuple[Place, Path]]
-) -> Iterator[Dataset]:
+def _by_part(place: Place, frames: Placed, masks: Placed) -> Iterator[Dataset]:
     """One data set, or one for each part of `images/{train,val,test}/`."""
     inner = {name for below, _ in masks for name in below}
     divided = any(part_of(name) == "train" or is_named(_PART, name) for name in inner)
@@ -319,11 +318,12 @@ def unused_note(root: Path, used: Iterable[Path | None]) -> list[str]:
     for path in filter(None, used):
         names[path.parent].add(path.name)
     entered = {above for folder in names for above in (folder, *folder.parents)}
-    folders, files = [], []
-    for folder in (folder for folder in entered if folder.is_relative_to(root)):
-        for entry in entries(folder):
-            if entry.name not in names[folder] and folder / entry.name not in entered:
-                name = (folder / entry.name).relative_to(root).as_posix()
-                (folders if entry.is_dir() else files).append(name + "/" * entry.is_dir())
-    lists = [abridged(sorted(folders, key=natural), 30), abridged(sorted(files, key=natural))]
-    return [f"Not used in {root}: {'; '.join(filter(None, lists))}."] if folders or files else []
+    unused = [
+        (folder / entry.name).relative_to(root).as_posix() + ("/" if entry.is_dir() else "")
+        for folder in entered
+        if folder.is_relative_to(root)
+        for entry in entries(folder)
+        if entry.name not in names[folder] and folder / entry.name not in entered
+    ]
+    unused.sort(key=lambda name: (not name.endswith("/"), natural(name)))  # folders come first
+    return [f"Not used in {root}: {abridged(unused, 20)}."] if unused else []

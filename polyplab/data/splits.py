@@ -5,6 +5,7 @@ machine nor a library's random generator.
 """
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ import pandas as pd
 from polyplab.csv_files import read_csv, write_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS
-from polyplab.data.finder import is_role, part_of, subfolders, unused_note
+from polyplab.data.finder import is_role, part_of, subfolders, unused_note, walk
 from polyplab.data.groups import GROUPS, groups_file
 from polyplab.data.names import VIDEO_MARK, abridged
 from polyplab.data.pairs import NoPairsError, Sample, check_paired, find_pairs, survey
@@ -35,6 +36,7 @@ TEST_SHARE = 0.2  # wherever the test frames are drawn rather than given
 COLUMNS = ["part", "dataset", "name", "video", "sha256"]  # of a run's split.csv
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 SEEN, UNSEEN = "synthetic-seen", "synthetic-unseen"
+_PART_LIST = re.compile(r"(val|valid|validation|test)([-_]?(list|set|split))?\.(txt|csv)", re.I)
 
 Samples = list[Sample]
 Item = TypeVar("Item")
@@ -96,9 +98,10 @@ def make_split(
     root = benchmarks.data_root(root)
     synthetic = (root / SYNTHETIC_MARKER).is_file()
     val: Samples = []
+    test: Samples = []
     absent: tuple[str, ...] = ()
     if name not in ("pranet", "by-video"):
-        train, test = _pool(name, root, synthetic), []
+        train = _pool(name, root, synthetic)
         notes = [] if synthetic else unused_note(root, _files(train))
     elif synthetic:
         train, test = _phantoms(root)
@@ -310,12 +313,18 @@ def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
 
 
 def _check_no_part_is_skipped(root: Path, train: Samples, parts: list[str]) -> None:
-    """Beside `train/images/`, a `test/` without masks must not be replaced by a drawn one."""
+    """A part without masks, or one given as a list, must not be replaced by a drawn one."""
     top, *below = train[0].image.relative_to(root).parts
     if part_of(top) == "train" and any(map(is_role, below)):
         for path in subfolders(root):
             if part_of(path.name) not in (None, "train", *parts):
                 raise PolyplabError(f"{path}: no pairs found; add its masks, or move it away")
+    for path in walk(root).others if parts == ["all"] else []:
+        if _PART_LIST.fullmatch(path.name):
+            raise PolyplabError(
+                f"{path} seems to list a split of your own, but lists are not read; sort the "
+                "pairs into train/, val/ and test/, or move the list away to have a split drawn"
+            )
 
 
 def save_split(split: Split, path: Path) -> None:

@@ -81,6 +81,7 @@ def test_a_folder_beside_train_is_refused_or_named(touch, other, layout):
         (pairs(".", "12") + pairs("test", "3"), "test but no training part"),
         ([*pairs("train", "12"), "test/images/3.png"], "test: no pairs found"),
         ([*pairs(".", "12"), "labels/1.png"], "masks could be in any of labels, masks"),
+        ([*pairs(".", "12"), "ImageSets/test.txt"], "test.txt seems to list a split"),
         (["images/1.jpg", "labels/1.txt"], "polyplab data import"),
         (["train/1.jpg", "train/_annotations.coco.json"], "polyplab data import"),
         (["images/1.jpg", "annotations.xml"], "polyplab data import"),
@@ -236,7 +237,7 @@ def test_every_file_is_used_once_or_named_and_no_part_is_redrawn(places, roles_f
         s.image.as_posix().replace("/images/", "/masks/") == s.mask.as_posix() for s in samples
     )
     (note,) = [note for note in split.notes if note.startswith("Not used")]
-    named = tuple(note.partition(": ")[2].removesuffix(".").replace(";", ",").split(", "))
+    named = tuple(note.partition(": ")[2].removesuffix(".").split(", "))
     for path in {*files, root / stray} - used.keys():
         assert path.relative_to(root).as_posix().startswith(named)
     if {place[:1] for place in places} >= {("train",), ("test",)}:
