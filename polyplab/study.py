@@ -2,22 +2,23 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from polyplab.csv_files import write_csv
-from polyplab.data.io import read_mask
-from polyplab.data.pairs import Sample
+from polyplab.data.catalog import TEST_SETS
 from polyplab.data.phantoms import write_phantoms
 from polyplab.data.predictions import method_folders
 from polyplab.data.splits import SYNTHETIC_MARKER, Split, make_split
 from polyplab.errors import PolyplabError
-from polyplab.files import find_run, user_path, write_text
+from polyplab.files import SHIPPED, find_run, user_path, write_text
+from polyplab.hardware import is_leader
 from polyplab.results import Evaluation, Sweep, Table, score
-from polyplab.results.run_scores import score_runs
+from polyplab.results.run_scores import Fold, score_runs
 from polyplab.training.experiments import (
     COMPARED,
     EXPERIMENTS,
@@ -31,14 +32,14 @@ from polyplab.training.experiments import (
 from polyplab.training.fit import Watcher, fit
 from polyplab.training.labels import label
 from polyplab.training.profiles import common_recipe, fine_tuning_recipe, get_recipe
-from polyplab.training.recipe import Changes, Recipe, parse_changes
+from polyplab.training.recipe import Changes, Recipe, parse_changes, weights_digest
 from polyplab.training.runs import WEIGHTS, Run, run_name
 from polyplab.workspace import locate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Network = str | type
+Network = str | type  # a name, or a user's own class
 Location = str | Path
 Experiments = Sequence[str | Experiment] | str | Experiment
 Name = TypeVar("Name")
@@ -71,6 +72,7 @@ class Study:
         self.data = given or write_phantoms(self.out / "phantoms")
         self.networks = _names(networks)
         self.overrides = parse_changes(overrides)
+        self._said: set[str] = set()
 
     def __repr__(self) -> str:
         return f"Study({self.profile}, {'synthetic' if self.synthetic else 'real'} data)"
@@ -86,6 +88,8 @@ class Study:
     def recipe(self, network: Network, changes: Changes = None, common: bool = False) -> Recipe:
         """The network's own recipe or the common one, with the study's overrides and `changes`."""
         changes = self.overrides | parse_changes(changes)
+        if isinstance(changes.get("start"), Run):
+            changes["start"] = changes["start"].folder
         recipe = (common_recipe if common else get_recipe)(network, self.profile)
         if isinstance(start := changes.get("start"), str | Path):
             trained = Run.open(find_run(start)).recipe
@@ -97,22 +101,27 @@ class Study:
     def split(self, recipe: Recipe | None = None) -> Split:
         """The frames that a recipe trains and is tested on; by default, the first network's."""
         recipe = recipe or self.recipe(self.networks[0])
-        return make_split(recipe.split, self.data, recipe.validation, recipe.split_seed)
+        drawn = recipe.validation, recipe.split_seed, recipe.folds, recipe.fold
+        split = make_split(recipe.split, self.data, *drawn)
+        self._say(split.notes)
+        return split
 
     def train(self, network: Network, changes: Changes = None, watch: Watcher | None = None) -> Run:
-        """Train, resume, or return the finished run."""
+        """Train, resume, or return the finished run. `watch` gets the history after each epoch."""
         return self.fit(self.recipe(network, changes), watch)
 
     def fit(self, recipe: Recipe, watch: Watcher | None = None) -> Run:
-        """`train` for a whole recipe. Any number of processes may share one output folder."""
-        return fit(recipe, self.split(recipe), self.out / "runs", self.device, watch)
+        """`train` for a whole recipe. Any number of processes may share one output folder.
 
-    def train_all(self, recipes: str = "own") -> list[Run]:
-        """The study's networks, each under its "own" recipe or all under the "common" one."""
-        if recipes not in ("own", "common"):
-            raise PolyplabError(f'recipes are "own" or "common", not {recipes!r}')
-        checked = [self.recipe(name, common=recipes == "common") for name in self.networks]
-        return [self.fit(recipe) for recipe in checked]
+        With `folds`, every fold is trained, starting at the recipe's own, whose run is returned.
+        Scoring that run then scores all folds, as one method.
+        """
+        folds = recipe.each_fold()
+        runs = [
+            fit(fold, self.split(fold), self.out / "runs", self.device, watch)
+            for fold in folds[recipe.fold :] + folds[: recipe.fold]
+        ]
+        return runs[0]
 
     def jobs(self, experiment: str | Experiment, seeds: Seeds = None) -> list[Job]:
         """The row, seed and recipe of each run of an experiment. Nothing is trained."""
@@ -126,7 +135,7 @@ class Study:
         rows = {}
         for experiment in map(get_experiment, names):
             recipes = [job.recipe for job in self.jobs(experiment, seeds)]
-            waiting = sum(not self.is_finished(recipe) for recipe in recipes)
+            waiting = sum(not self._is_finished(recipe) for recipe in recipes)
             rows[experiment.name] = (recipes[0].epochs, recipes[0].size, len(recipes), waiting)
         return pd.DataFrame.from_dict(rows, "index", columns=["epochs", "size", "runs", "to train"])
 
@@ -134,13 +143,13 @@ class Study:
         """Train and score an experiment's runs, or with `train=False` take the finished ones."""
         experiment = get_experiment(experiment)
         planned = self.jobs(experiment, seeds)
-        jobs = planned if train else [job for job in planned if self.is_finished(job.recipe)]
+        jobs = planned if train else [job for job in planned if self._is_finished(job.recipe)]
         if not jobs:
             raise PolyplabError(f"no run of {experiment.name} has finished in {self.out}")
         scores, records = [], []
         for job in jobs:
             run = self.fit(job.recipe)
-            evaluation = Evaluation.load(self.maps(run).parent)
+            evaluation, _ = self._score(run)
             scores.append(evaluation.scores.assign(row=job.row, seed=job.seed))
             records.append(record(job, run))
         records.sort(key=lambda each: list(experiment.rows).index(each["row"]))
@@ -153,65 +162,37 @@ class Study:
         names = _names(networks)
         return self.sweep(common_experiment(list(COMPARED) if names == ["all"] else names), seeds)
 
-    def is_finished(self, recipe: Recipe) -> bool:
-        return (self.folder(recipe) / WEIGHTS).exists()
-
-    def within_sets(self) -> tuple[str, ...]:
-        """The splits of Enhanced U-Net's within-set protocol, if the data is the benchmark."""
-        benchmark = {"Kvasir", "CVC-ClinicDB", "CVC-300"} <= set(self.split().test)
-        return ("within-endoscene", "within-kvasir") if benchmark else ()
-
-    def train_within_sets(self, network: Network) -> list[Run]:
-        return [self.train(network, {"split": name}) for name in self.within_sets()]
-
-    def glimpse(self, network: Network) -> tuple[Run, Sample]:
-        """A trained network to look inside without a long wait, and a validation frame for it.
-
-        This study's, if it has finished with all its modules; else a brief run on phantoms.
-        """
-        study = self
-        whole = network in self.networks and False not in self.recipe(network).options.values()
-        if not (whole and self.is_finished(self.recipe(network))):
-            study = Study("demo", out=self.out / "glimpse", overrides={"epochs": 2})
-        run = study.train(network)
-        return run, study.example(run.recipe)
-
-    def example(self, recipe: Recipe | None = None) -> Sample:
-        """A validation (or else training) frame whose polyp has about a tenth of its area."""
-        split = self.split(recipe)
-        samples = (split.val or split.train)[:30]
-        return min(samples, key=lambda sample: abs(read_mask(sample.mask).mean() - 0.1))
-
     def finished(self) -> list[Run]:
-        """Every finished run in the output folder that was trained on this study's data."""
-        weights = sorted((self.out / "runs").glob(f"*/{WEIGHTS}"))
-        return [run for path in weights if self._is_current(run := Run.open(path.parent))]
+        """Every finished run in the output folder that was trained on this study's data.
 
-    def _is_current(self, run: Run) -> bool:
-        try:
-            return run.folder == self.folder(run.recipe)
-        except PolyplabError:  # its data or its network is not at hand
-            return False
+        A cross-validation is listed once, when all its folds have finished.
+        """
+        found = []
+        for weights in sorted((self.out / "runs").glob(f"*/{WEIGHTS}")):
+            run = Run.open(weights.parent)
+            with suppress(PolyplabError):  # its data or its network may not be at hand
+                is_current = run.folder == self._folder(run.recipe)
+                if is_current and run.recipe.fold == 0 and self._is_finished(run.recipe):
+                    found.append(run)
+        return found
 
-    def folder(self, recipe: Recipe) -> Path:
-        """Where a recipe's run is, or will be."""
-        return self.out / "runs" / run_name(recipe, self.split(recipe))
+    def shipped(self) -> list[Run]:
+        """The shipped model if the study tests on PraNet's test frames, which it has not seen."""
+        recipe, split = self.recipe(self.networks[0]), self.split()
+        is_benchmark = not split.synthetic and {*split.test, *split.absent} == set(TEST_SETS)
+        if is_benchmark and recipe.split == "pranet":
+            return [Run.open(find_run("polyplab_fast"))]
+        return []
 
     def label(self, run: Run) -> str:
         """The run's name in tables."""
+        if run.folder.parent == SHIPPED:
+            return f"{run.folder.name} (shipped)"
         return label(run.recipe, self.profile, run.record["data"]["train"])
-
-    def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
-        """Runs that would share a label are told apart by their folders."""
-        pairs = [(self.label(run), run) for run in {run.folder: run for run in runs}.values()]
-        uses = Counter(name for name, _ in pairs)
-        return {
-            name if uses[name] == 1 else f"{name} {run.folder.name}": run for name, run in pairs
-        }
 
     def maps(self, run: Run) -> Path:
         """The folder of a run's prediction maps for its test sets, `<data set>/<name>.png`."""
-        return score_runs([(run, self.split(run.recipe))], self.device, run.folder) / "maps"
+        return self._score(run)[1]
 
     def evaluate(self, *runs: Run, before: bool = False) -> Evaluation:
         """Per-image scores of these runs on their test sets.
@@ -221,10 +202,11 @@ class Study:
         parts = []
         for name, run in self._labelled(runs).items():
             if before and isinstance(run.recipe.start, str):
-                start = (Run.open(find_run(run.recipe.start)), self.split(run.recipe))
-                folder = score_runs([start], self.device, run.folder, "before")
-                parts.append(Evaluation.load(folder).relabel(method=f"before {name}"))
-            parts.append(Evaluation.load(self.maps(run).parent).relabel(method=name))
+                start = Run.open(find_run(run.recipe.start))
+                folds = [(start, split) for _, split in self._folds(run)]
+                evaluation, _ = score_runs(folds, self.device, run.folder, "before")
+                parts.append(evaluation.relabel(method=f"before {name}"))
+            parts.append(self._score(run)[0].relabel(method=name))
         return Evaluation.concat(parts)
 
     def compare(
@@ -235,17 +217,18 @@ class Study:
         `others` are `<method>/<data set>/` trees, or single methods' folders. Whatever could not
         be scored, such as a test set that a method lacks, is printed and kept in `notes`.
         """
+        parts = []
+        for name, run in self._labelled(runs).items():
+            evaluation, folder = self._score(run)
+            parts.append((evaluation.relabel(method=name), folder))
         test = self.split().test
         places = [others] if isinstance(others, str | Path) else others
-        folders = method_folders(map(user_path, places), test)
-        scored = [
-            score(folder, test, name, self.kind, subset=subset, every_set=False)
-            for name, folder in folders.items()
-        ]
-        for note in (note for evaluation in scored for note in evaluation.notes):
-            print(note, file=sys.stderr)
-        ours = {name: self.maps(run) for name, run in self._labelled(runs).items()}
-        return Evaluation.concat([self.evaluate(*runs), *scored]), ours | folders
+        for name, folder in method_folders(map(user_path, places), test).items():
+            evaluation = score(folder, test, name, self.kind, subset=subset, every_set=False)
+            self._say(evaluation.notes)
+            parts.append((evaluation, folder))
+        folders = {evaluation.scores["method"].iloc[0]: folder for evaluation, folder in parts}
+        return Evaluation.concat(evaluation for evaluation, _ in parts), folders
 
     def keep(self, name: str, result: Kept) -> Kept:
         """Write a figure (PNG, PDF), a table (Markdown, LaTeX, CSV) or a DataFrame (CSV).
@@ -265,3 +248,39 @@ class Study:
 
             save(result, self.out / "figures" / name)
         return result
+
+    def _say(self, notes: Iterable[str]) -> None:
+        """Print each note about the user's files, once."""
+        for note in notes:
+            if note not in self._said and is_leader():
+                print(note, file=sys.stderr)
+            self._said.add(note)
+
+    def _folder(self, recipe: Recipe) -> Path:
+        return self.out / "runs" / run_name(recipe, self.split(recipe))
+
+    def _is_finished(self, recipe: Recipe) -> bool:
+        return all((self._folder(fold) / WEIGHTS).exists() for fold in recipe.each_fold())
+
+    def _folds(self, run: Run) -> list[Fold]:
+        """The run with its split, or all the runs of its cross-validation with theirs."""
+        if not run.recipe.folds:
+            return [(run, self.split(run.recipe))]
+        return [(Run.open(self._folder(fold)), self.split(fold)) for fold in run.recipe.each_fold()]
+
+    def _score(self, run: Run) -> tuple[Evaluation, Path]:
+        folds = self._folds(run)
+        into = folds[0][0].folder
+        if into.parent == SHIPPED:  # nothing is written into the package
+            into = self.out / "shipped" / f"{into.name}-{weights_digest(into)[:12]}"
+        evaluation, maps = score_runs(folds, self.device, into)
+        self._say(evaluation.notes)
+        return evaluation, maps
+
+    def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
+        """Runs that would share a label are told apart by their folders."""
+        pairs = [(self.label(run), run) for run in {run.folder: run for run in runs}.values()]
+        uses = Counter(name for name, _ in pairs)
+        return {
+            name if uses[name] == 1 else f"{name} {run.folder.name}": run for name, run in pairs
+        }

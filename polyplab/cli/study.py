@@ -25,6 +25,9 @@ def train(
     changes: Changes = None,
     device: Annotated[str | None, Option(help="Such as cpu or cuda:1; default: the best.")] = None,
     test: Annotated[bool, Option(help="Score the test sets after training.")] = True,
+    folds: Annotated[
+        int | None, Option(min=2, help="Cross-validate: one run for each of this many folds.")
+    ] = None,
 ) -> None:
     """Train a network, or resume it, and score it."""
     with waiting("starting"):
@@ -32,6 +35,7 @@ def train(
         from polyplab.results import summary_table
         from polyplab.study import Study
 
+        changes = [*(changes or []), *([f"folds={folds}"] if folds else [])]
         study = Study(profile, data, out, [recipe], changes, device)
     run = study.train(recipe)
     if is_leader():

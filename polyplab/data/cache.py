@@ -28,11 +28,11 @@ def fingerprint(*parts: Sequence[Sample]) -> str:
         digest.update(f"{len(part)} samples".encode())
         for sample in part:
             for path in (sample.image, sample.mask):
-                digest.update(_digest(path))
+                digest.update(file_digest(path))
     return digest.hexdigest()
 
 
-def _digest(path: Path) -> bytes:
+def file_digest(path: Path) -> bytes:
     """A file's SHA-256, remembered until its size or time changes.
 
     That of a file written just now is not remembered, since another edit could get the same time.

@@ -2,61 +2,70 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from polyplab.data.benchmarks import HOW_TO_GET
-from polyplab.data.cache import fingerprint
+from polyplab.data.cache import file_digest, fingerprint
 from polyplab.data.io import read_image, write_png
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 from polyplab.inference import Predictor
-from polyplab.progress import waiting
-from polyplab.results import score
-from polyplab.training.runs import Run, locked
+from polyplab.progress import progress_bar, waiting
+from polyplab.results import Evaluation, leaks, score
+from polyplab.training.runs import FORMAT, Run, locked
+
+Fold = tuple[Run, Split]  # a run, and the split whose test frames it predicts
 
 
 def score_runs(
-    folds: Sequence[tuple[Run, Split]], device: str | None, into: Path, prefix: str = "test"
-) -> Path:
-    """A folder in `into` with `maps/<data set>/<name>.png` and their scores.
+    folds: Sequence[Fold], device: str | None, into: Path, prefix: str = "test"
+) -> tuple[Evaluation, Path]:
+    """The scores and the folder of maps of one run, or of all runs of a cross-validation.
 
-    Each run predicts the test frames of its split. That is one run, or the runs of a
-    cross-validation, which are then scored as one method.
+    Both are kept in a subfolder of `into`. Frames that a run was trained on are marked.
     """
     samples = [sample for _, split in folds for sample in _test_frames(split)]
     if not samples:
         raise PolyplabError(f"there is no test set to score {into.name} on; {HOW_TO_GET}")
-    frames = repr([(s.dataset, s.name, s.video) for s in samples]) + fingerprint(samples)
+    # The format is part of the name because format 1 misread some masks, such as black on white.
+    frames = repr([FORMAT, *((s.dataset, s.name, s.video) for s in samples), fingerprint(samples)])
     folder = into / f"{prefix}-{hashlib.sha256(frames.encode()).hexdigest()[:12]}"
-    if folder.exists():
-        return folder
-    with locked(into):
-        if not folder.exists():  # another process may have written it while this one waited
-            with atomic(folder) as draft:
-                _predict_and_score(folds, device, draft)
-    return folder
+    if not folder.exists():
+        with locked(into):
+            if not folder.exists():  # another process may have written it while this one waited
+                with atomic(folder) as draft:
+                    _predict_and_score(folds, device, draft).save(draft)
+    return Evaluation.load(folder), folder / "maps"
 
 
 def _test_frames(split: Split) -> list[Sample]:
     return [sample for samples in split.test.values() for sample in samples]
 
 
-def _predict_and_score(
-    folds: Sequence[tuple[Run, Split]], device: str | None, folder: Path
-) -> None:
+def _predict_and_score(folds: Sequence[Fold], device: str | None, folder: Path) -> Evaluation:
     test_sets: dict[str, list[Sample]] = {}
-    for run, split in folds:
+    fold_of = {}
+    for number, (run, split) in enumerate(folds):
         with waiting("loading the model"):
             predict = Predictor(run.folder, device)
-        for sample in tqdm(_test_frames(split), "predicting", leave=False, delay=1):
+        for sample in progress_bar(_test_frames(split), "predicting"):
             target = folder / "maps" / sample.dataset / f"{sample.name}.png"
-            write_png(target, predict(read_image(sample.image)))
+            write_png(target, predict(read_image(sample.image)), frame=sample.image)
             test_sets.setdefault(sample.dataset, []).append(sample)
+            fold_of[sample.dataset, sample.name] = number
+
     run, split = folds[0]
     kind = "synthetic" if split.synthetic else "yours"
     evaluation = score(folder / "maps", test_sets, run.folder.name, kind, probabilities=True)
-    evaluation.with_metadata(run=run.record, history=run.history.to_dict("records")).save(folder)
+    evaluation = evaluation.with_metadata(run=run.record, history=run.history.to_dict("records"))
+    if len(folds) > 1:
+        scores = evaluation.scores
+        numbers = [fold_of[key] for key in zip(scores["dataset"], scores["image"], strict=True)]
+        evaluation = replace(evaluation, scores=scores.assign(fold=numbers))
+    for run, split in folds:
+        digests = {(s.dataset, s.name): file_digest(s.image).hex() for s in _test_frames(split)}
+        evaluation = leaks.mark(evaluation, run.folder, digests)
+    return evaluation

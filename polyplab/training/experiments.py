@@ -228,7 +228,7 @@ def record(job: Job, run: Run) -> dict[str, Any]:
         "row": job.row,
         "seed": job.seed,
         "backbone": (default_options(recipe.model) | recipe.options).get("backbone") or "",
-        "epochs": recipe.epochs,
+        "epochs": len(run.history),
         "size": recipe.size,
         "recipe": recipe.identity(),
         "training_frames": run.record["data"]["train"],

@@ -19,6 +19,10 @@ import safetensors.torch
 import torch
 import torch.distributed as dist
 
+# This module's default arguments hold the process group that exists when it is first imported.
+# Imported later, it would keep the group's threads running while Python shuts down.
+import torch.distributed.nn
+
 from polyplab import hardware, user_code
 from polyplab.data.cache import fingerprint
 from polyplab.data.splits import Split, save_split
@@ -52,7 +56,7 @@ def fit(
         _say(folder, "reused the finished run")
         return Run.open(folder)
 
-    recipe, chosen = recipe.for_frames(len(split.train)), hardware.pick_device(device)
+    chosen = hardware.pick_device(device)
     earlier = {
         name: Run.open(run) if isinstance(run, Path) else fit(run, split, out, device)
         for name, run in recipe.earlier().items()
@@ -67,6 +71,8 @@ def fit(
             trainer = Trainer(recipe, split, chosen, folder, **networks)
             _resume(trainer, folder)
         if hardware.is_leader():
+            for note in trainer.masks.notes:
+                _say(folder, note)
             _describe(trainer, split, folder)
             _train_and_save(trainer, folder, watch, save_every)
         else:
@@ -160,6 +166,7 @@ def _describe(trainer: Trainer, split: Split, folder: Path) -> None:
             "train": len(split.train),
             "val": len(split.val),
             "synthetic": split.synthetic,
+            "notes": [*split.notes, *trainer.masks.notes],
         },
         "software": runs.software(),
         "hardware": {

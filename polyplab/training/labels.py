@@ -28,10 +28,12 @@ def label(recipe: Recipe, profile: str, frames: int = 1_000_000) -> str:
     else:
         usual = _fields(get_recipe(recipe.model, profile).for_frames(frames))
         changes += [f"{name}={value}" for name, value in fields.items() if usual.get(name) != value]
+    if recipe.folds:
+        facts.append(f"{recipe.folds} folds")
     if len(changes) > LONGEST:
         changes[LONGEST - 1 :] = [f"{len(changes) - LONGEST + 1} more changes"]
     return f"{title(recipe.model)} ({', '.join(filter(None, facts + changes))})"
 
 
 def _fields(recipe: Recipe) -> dict[str, object]:
-    return flatten(recipe.model_dump(mode="json", exclude={"options", "compile", "fold"}))
+    return flatten(recipe.model_dump(mode="json", exclude={"options", "compile", "folds", "fold"}))

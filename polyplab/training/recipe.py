@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import pandas as pd
 import yaml
 from pydantic import BaseModel, Field, JsonValue, PositiveInt, ValidationError, field_validator
 from pydantic_core import to_jsonable_python
@@ -97,6 +96,10 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         needed = math.ceil(self.min_steps / math.ceil(count / self.batch))
         return self.model_copy(update={"epochs": max(self.epochs, needed), "min_steps": 0})
 
+    def each_fold(self) -> list[Self]:
+        """The recipe of every fold of a cross-validation, or else this recipe alone."""
+        return [self.model_copy(update={"fold": fold}) for fold in range(self.folds)] or [self]
+
     def override(self, changes: Changes) -> Self:
         """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
         fields = self.model_dump()
@@ -139,7 +142,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         }
         fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
         earlier = {
-            name: run.identity() if isinstance(run, Recipe) else _weights_digest(run)
+            name: run.identity() if isinstance(run, Recipe) else weights_digest(run)
             for name, run in self.earlier().items()
         }
         return fields | {"options": options} | earlier
@@ -168,22 +171,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return self.network_sources() + terms + others
 
 
-def _weights_digest(run: Path) -> str:
+def weights_digest(run: Path) -> str:
     """A finished run counts by its weights, wherever its folder has moved."""
     return hashlib.sha256((run / "weights.safetensors").read_bytes()).hexdigest()
-
-
-def side_by_side(recipes: Mapping[str, Recipe]) -> pd.DataFrame:
-    """A column per recipe, and a row per field, named as `override` takes it."""
-    columns = {
-        name: {
-            field: str(value) for field, value in flatten(recipe.model_dump(mode="json")).items()
-        }
-        for name, recipe in recipes.items()
-    }
-    table = pd.DataFrame(columns).fillna("").drop(["options", "augment.canvas"], errors="ignore")
-    order = list(Recipe.model_fields)
-    return table.loc[sorted(table.index, key=lambda field: order.index(field.partition(".")[0]))]
 
 
 def parse_changes(changes: Changes) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from polyplab import hardware
 from polyplab.data.cache import Cache
+from polyplab.data.io import Masks
 from polyplab.data.splits import Split
 from polyplab.errors import PolyplabError
 from polyplab.models.output import normalise
@@ -81,10 +82,12 @@ class Trainer:
         self.averages = [x.clone() for x in self.weights] if recipe.average else []
 
         self.datasets = [sample.dataset for sample in split.train]
-        self.frames = Cache(split.train, recipe.augment.source_size(recipe.size), device, scratch)
-        self.held_out = Cache(split.val, (recipe.input_size,) * 2, device, scratch)
+        self.masks = Masks.of(split.train + split.val)
+        source_size, input_size = recipe.augment.source_size(recipe.size), (recipe.input_size,) * 2
+        self.frames = Cache(split.train, source_size, device, scratch, self.masks)
+        self.held_out = Cache(split.val, input_size, device, scratch, self.masks)
         self.per_epoch = math.ceil(len(self.frames) / recipe.batch)
-        self.total = recipe.epochs * self.per_epoch
+        self.total = recipe.for_frames(len(self.frames)).epochs * self.per_epoch
 
         self.step = 0  # batches done
         self.seconds = 0.0

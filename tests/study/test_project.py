@@ -12,7 +12,6 @@ import yaml
 
 import polyplab
 from polyplab.data.cache import decode
-from polyplab.results import Evaluation
 from polyplab.results.run_scores import score_runs
 from polyplab.training.fit import fit
 
@@ -55,7 +54,7 @@ def test_a_short_run_learns_to_find_real_polyps(real_data, tmp_path):
     split = study.split()
     split = replace(split, test={"Kvasir": split.test["Kvasir"]})
     run = fit(study.recipe("efanet"), split, tmp_path)
-    scores = Evaluation.load(score_runs([(run, split)], "cpu", run.folder)).scores
+    scores = score_runs([(run, split)], "cpu", run.folder)[0].scores
     masks = np.stack([decode(sample, 64, 64)[..., 3] > 127 for sample in split.test["Kvasir"]])
     blob = masks.mean(0) > 0.2
     control = (2 * (masks & blob).sum((1, 2)) / (masks.sum((1, 2)) + blob.sum())).mean()

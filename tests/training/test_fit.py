@@ -181,15 +181,26 @@ def test_accumulation_takes_the_same_steps_as_the_whole_batch(split, tmp_path):
     torch.testing.assert_close(pieces.model().state_dict(), whole.model().state_dict())
 
 
+COMMAND_THAT_LISTS_ITS_LAST_THREADS = """
+import atexit, pathlib, polyplab.cli
+threads = pathlib.Path("/proc/self/task")
+atexit.register(lambda: print("threads at exit:", [p.read_text() for p in threads.glob("*/comm")]))
+polyplab.cli.main()
+"""
+
+
 def test_torchrun_takes_the_same_steps_as_one_process(split, own_data, tmp_path):
     """The last batch has one image, so the second process has none."""
     changes = [f"--set={k}={json.dumps(v)}" for k, v in PLAIN.model_dump(mode="json").items()]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
-    train = ["-m", "polyplab", "train", PLAIN.model, "--data", own_data, "--out", tmp_path]
+    (script := tmp_path / "main.py").write_text(COMMAND_THAT_LISTS_ITS_LAST_THREADS)
+    train = [script, "train", PLAIN.model, "--data", own_data, "--out", tmp_path]
     command = [*torchrun, "--local-addr=127.0.0.1", *train, "--device=cpu", *changes]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("run folder") == 1
+    assert done.stdout.count("threads at exit") == 2
+    assert "gloo" not in done.stdout  # such a thread can abort a process that is shutting down
     shared = fit(PLAIN, split, tmp_path / "runs")
     assert shared.record["hardware"]["processes"] == 2
     alone = fit(PLAIN.override("accumulate=2"), split, tmp_path / "runs", "cpu")
