@@ -199,7 +199,7 @@ def _pair(
         elif (first := pairs.setdefault(found[0], each)) is not each:
             raise PolyplabError(
                 f"{found[0]} is annotated twice: as {first.name or first.file.stem} in "
-                f"{first.file} and as {each.name or file.stem} in {each.file}"
+                f"{first.file} and as {each.name or file.stem} in {each.file}; keep one"
             )
     return pairs, without_frame
 

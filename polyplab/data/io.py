@@ -316,19 +316,16 @@ class Maps(_Folder):
         """The names of the maps that hold small labels, and of those that hold probabilities."""
         labels, soft = [], []
         for index, grey in self._readable():
-            if not cv2.countNonZero(cv2.inRange(grey, 1, 254)):
-                continue  # 0 and 255 mean the same on either scale
+            has_greys = cv2.inRange(grey, drawn.NOISE + 1, 254 - drawn.NOISE).any()
+            if not (has_greys or 0 < grey.max() <= drawn.NOISE):
+                continue  # black and white mean the same on either scale
             if not drawn.could_be_labels(grey):
                 soft.append(self.paths[index].name)
-            elif not self.masks or len(labels) > 50 or self._has_polyp(self.masks, index):
+            elif not self.masks or self.masks.read(self.masks.paths[index]).any():
                 labels.append(self.paths[index].name)
             if len(soft) > len(labels) + 10:
-                break
+                break  # these are a network's probabilities
         return labels, soft
-
-    @staticmethod
-    def _has_polyp(masks: Masks, index: int) -> bool:
-        return bool(masks.read(masks.paths[index]).any())
 
     @cached_property
     def _inverted(self) -> bool:

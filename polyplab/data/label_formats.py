@@ -7,7 +7,6 @@ pycocotools for the others. A faulty file raises one of `FAULTS`.
 import base64
 import io
 import json
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,9 +24,6 @@ from polyplab.data.decode import MAX_PIXELS
 
 FAULTS = (ValueError, TypeError, LookupError, OSError, ElementTree.ParseError, yaml.YAMLError)
 YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml")
-
-# pycocotools 2.0 makes numpy 2 warn of a keyword that it does not need.
-warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotools")
 
 
 class Shape(NamedTuple):

@@ -103,8 +103,10 @@ def as_drawing(picture: Picture) -> Drawing:
     if alpha is not None and alpha.min() < alpha.max():
         painted = _above_background(eight_bit(alpha), margin=0)
         brightness = (colour if colour.ndim == 2 else colour.max(axis=2))[painted]
-        black_paint = brightness.min() == brightness.max() and painted.mean() < 0.5
-        if brightness.min() > NOISE or black_paint:
+        is_canvas = painted.mean() >= 0.5 and brightness.min() <= NOISE
+        if not is_canvas and brightness.min() <= NOISE < np.ptp(brightness):
+            raise ValueError("its black parts could be paint or background; save it as 255 on 0")
+        if not is_canvas:
             return Drawing(painted, (0, 255), "paint on a transparent layer is polyp")
         canvas = as_drawing(Picture(colour, None, header))  # opaque, with transparent margins
         return canvas._replace(marked=canvas.marked & painted)
@@ -125,7 +127,7 @@ def _grey_drawing(grey: np.ndarray, lossy: bool) -> Drawing:
         return Drawing(grey > 128, (255 * (low > 128), 255 * (high > 128)))
     values = _values(grey)
     exact = not lossy and len(values) <= _FEW
-    if len(values) == 1 or (low > 128 and high - low <= NOISE):
+    if len(values) == 1 or (not exact and low > 128 and high - low <= NOISE):
         return Drawing(np.full(grey.shape, high == 1 or high > 128), (high, high))
     if exact and len(values) == 2:
         label = f"the label {high}" if high < 10 else "the higher of a mask's two values"
@@ -167,7 +169,8 @@ def _coloured_drawing(colour: np.ndarray, lossy: bool) -> Drawing:
         if any(np.ptp(channel) > NOISE for channel in channels):
             raise ValueError("it has no dark or white background; save it as 255 on 0")
         return Drawing(np.full(strength.shape, low >= 128), (low, low))
-    marked = _above_background(strength, margin=2 * NOISE) if high > NOISE else strength > 0
+    margin = 2 * NOISE if lossy else NOISE
+    marked = _above_background(strength, margin) if high > NOISE else strength > 0
     note = f"every colour on the {'white' if on_white else 'dark'} background is polyp"
     if on_white or not lossy:
         marked &= cv2.inRange(colour, _VOC_VOID, _VOC_VOID) == 0

@@ -18,6 +18,8 @@ from polyplab.data.io import Masks, write_png
 from polyplab.data.pairs import find_pairs, survey
 from polyplab.errors import PolyplabError
 
+pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # from pycocotools
+
 HEIGHT, WIDTH = 60, 80
 TRIANGLE = [[10, 10], [50, 10], [10, 50]]
 TOOL = [[60, 30], [75, 30], [75, 55], [60, 55]]

@@ -28,6 +28,11 @@ def halves(left, right):
     return np.where(LEFT[:, None] if np.ndim(left) else LEFT, paint(left), paint(right))
 
 
+def outlined(pixels, colour):
+    ring = cv2.dilate(GREY, np.ones((5, 5), np.uint8)) > GREY
+    return np.where(ring[..., None], colour, pixels).astype(np.uint8)
+
+
 def palette(*colours):
     image = Image.fromarray(paint(1))
     image.putpalette([value for colour in colours for value in colour])
@@ -72,6 +77,15 @@ LOSSLESS_MASKS = {
     "navy.png": paint((0, 0, 64)),
     "two-colours.png": halves((255, 0, 0), (0, 100, 0)),
     "red-on-white.png": paint((255, 0, 0), 255),
+    "dark-green-on-white.png": paint((0, 80, 0), 255),
+    "pink-on-white.png": paint((255, 200, 200), 255),
+    "black-on-white.png": 255 - GREY,
+    "black-outline.png": outlined(paint((255, 0, 0), 255), 0),
+    "white-outline.png": outlined(paint((0, 255, 0)), 255),
+    "voc-void.png": outlined(paint((128, 0, 0)), (224, 224, 192)),
+    "two-opacities.png": halves((255, 0, 0, 255), (0, 255, 0, 40)),
+    "instances.png": np.where(LEFT, paint(1), paint(1001, dtype=np.uint16)),
+    "instances-32-bit.tif": np.where(LEFT, paint(1), paint(70_000, dtype=np.int32)),
     "viridis.png": paint((253, 231, 36, 255), (68, 1, 84, 255)),
     "voc.png": palette((0, 0, 0), (128, 0, 0)),
     "black-palette.png": palette((0, 0, 0), (0, 0, 0)),
@@ -154,6 +168,8 @@ def test_empty_masks_stay_empty(tmp_path, name, pixels):
         ("m.png", halves(128, 255), "several classes.*128, 255"),
         ("m.png", halves(170, 255), "several classes"),
         ("m.png", halves(1, 255), "several classes"),
+        ("m.png", np.where(LEFT, paint(1), paint(65535, dtype=np.uint16)), "several classes"),
+        ("m.png", halves((0, 0, 0, 255), (255, 0, 0, 255)), "paint or background"),
         ("m.jpg", halves(100, 255), "several classes"),
         ("m.jpg", paint(1), "JPEG noise"),
         ("m.png", FRAME, "photograph"),
