@@ -259,10 +259,15 @@ CHANGES: dict[str, dict[str, Fields]] = {
             "size": 352,
             "progressive": ((224, 0.55), (288, 0.25)),
         },
-        "polyplab_fast": {
+        "polyplab_fast": {  # it is meant for video, where most frames show no polyp
+            "options": {"presence": True, "sharpen": 3},
             "optimiser.rate": 8e-4,
             "optimiser.boost": 2,
+            "augment": {"close_up": 0.15, "blank": 0.02, "paste": 0.3, "mosaic": 0.12},
+            "augment.artefacts": 0.12,
+            "epochs": 60,
             "batch": 16,
+            "validation": 0.05,
             "size": 352,
             "progressive": ((224, 0.55), (288, 0.25)),
         },
@@ -323,4 +328,5 @@ def fine_tuning_recipe(trained: Recipe) -> Recipe:
     kept = {"model": trained.model, "options": trained.options, "loss": trained.loss}
     recipe = Recipe.model_validate(kept | FINE_TUNING | {"size": trained.input_size})
     # A network that was shown polyp-free views would forget them if it saw only polyps now.
-    return recipe.override({"augment": trained.augment.model_dump(include={"close_up", "blank"})})
+    polyp_free = trained.augment.model_dump(include={"close_up", "blank", "paste"})
+    return recipe.override({"augment": polyp_free})
