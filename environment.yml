@@ -20,7 +20,7 @@ dependencies:
   - py-opencv>=4.10
   - pandas>=2.2
   - papermill>=2.6
-  - pillow>=13.1
+  - pillow>=11.3
   - pooch>=1.8
   - pycocotools>=2.0.10
   - pydantic>=2.8

@@ -12,7 +12,7 @@ import numpy as np
 from polyplab.data.decode import read_header, turn
 from polyplab.data.finder import is_role, walk
 from polyplab.data.io import write_png
-from polyplab.data.label_formats import FAULTS, YOLO_NAMES, Labelled, read_labels, yolo_names
+from polyplab.data.label_formats import YOLO_NAMES, Labelled, read_labels, yolo_names
 from polyplab.data.names import IMAGE_SUFFIX, abridged, fold
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic, check_apart, user_path
@@ -94,7 +94,7 @@ def import_annotations(
 def _naming(source: str | Path) -> Iterator[None]:
     try:
         yield
-    except FAULTS as error:
+    except Exception as error:  # JSON, XML, YAML and numpy each have their own for a faulty file
         reason = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise PolyplabError(f"{source}: cannot be imported: {reason}") from error
 

@@ -104,6 +104,10 @@ def _open_image(path: Path, files: ExitStack) -> Opened:
         return _open_tiff(path, files)
     jpeg = image.format in ("JPEG", "MPO")  # an MPO's further frames are a camera's previews
     _check_size(image.height, image.width, 1 if jpeg else getattr(image, "n_frames", 1))
+    if image.format == "BMP" and image.tile[0].args[0] == "1":
+        _, row_bytes, _ = image.tile[0].args
+        if row_bytes > image.width / 8 + 4:  # before 13.1, Pillow reads 8 such bits as 8 pixels
+            raise ValueError("this Pillow misreads a BMP with a palette of two; save it as PNG")
     exif = Image.Image.getexif(image)  # a PNG's own `getexif` would decode all its pixels
     orientation = exif.get(ExifTags.Base.Orientation)
     header = Header(

@@ -1,7 +1,7 @@
 """The files of COCO, LabelMe, CVAT and YOLO, each read into the same frames and shapes.
 
 Shapes are drawn as each tool's own converter draws them: by Pillow for LabelMe, and by
-pycocotools for the others. A faulty file raises one of `FAULTS`.
+pycocotools for the others.
 """
 
 import base64
@@ -22,7 +22,6 @@ from pycocotools import mask as coco
 
 from polyplab.data.decode import MAX_PIXELS
 
-FAULTS = (ValueError, TypeError, LookupError, OSError, ElementTree.ParseError, yaml.YAMLError)
 YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml")
 
 

@@ -90,8 +90,6 @@ LOSSLESS_MASKS = {
     "voc.png": palette((0, 0, 0), (128, 0, 0)),
     "black-palette.png": palette((0, 0, 0), (0, 0, 0)),
     "black-palette.tif": palette((0, 0, 0), (0, 0, 0)),
-    "black-and-white.bmp": palette((0, 0, 0), (255, 255, 255)),
-    "no-palette.bmp": Image.frombytes("P", MASK.shape[::-1], paint(1).tobytes()),
     "palette.bmp": palette((0, 0, 0), (0, 128, 0)),
     "1-bit.bmp": Image.fromarray(MASK),
     "grey.bmp": GREY,
@@ -115,6 +113,16 @@ def test_a_mask_reads_the_same_however_it_was_saved(tmp_path, name):
     mask = read_mask(save(tmp_path / name, LOSSLESS_MASKS[name]))
     assert mask.dtype == bool
     assert np.array_equal(mask, MASK)
+
+
+def test_a_bmp_with_a_black_and_white_palette_is_right_or_refused(tmp_path):
+    """Which of the two depends on the version of Pillow."""
+    try:
+        mask = read_mask(save(tmp_path / "m.bmp", palette((0, 0, 0), (255, 255, 255))))
+    except PolyplabError as error:
+        assert "save it as PNG" in str(error)
+    else:
+        assert np.array_equal(mask, MASK)
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".webp"])
