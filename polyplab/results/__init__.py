@@ -1,5 +1,7 @@
 """From folders of prediction maps to one tidy frame of scores, and from that frame to tables."""
 
+# ruff: noqa: F401
+
 from polyplab.results.ablations import (
     decoder_spread,
     effects,
@@ -33,38 +35,3 @@ from polyplab.results.tables import (
     summary_table,
 )
 from polyplab.results.uncertainty import compare, compare_with, intervals
-
-__all__ = [
-    "BENCHMARK",
-    "DETECTION",
-    "Evaluation",
-    "Sweep",
-    "Table",
-    "combine_runs",
-    "compare",
-    "compare_with",
-    "comparison_table",
-    "decoder_spread",
-    "dice_definitions",
-    "dice_table",
-    "effects",
-    "evaluate",
-    "intervals",
-    "longest_runs",
-    "network_table",
-    "paper_table",
-    "published",
-    "reference",
-    "reference_histories",
-    "reference_names",
-    "reference_sweep",
-    "reference_sweep_names",
-    "run_means",
-    "score",
-    "seed_spread",
-    "summarise",
-    "summary_table",
-    "sweep_table",
-    "verdict_table",
-    "verdicts",
-]

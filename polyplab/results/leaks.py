@@ -1,8 +1,9 @@
 """Finding the scored frames that a run was trained on."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,28 @@ import pandas as pd
 
 from polyplab.data.catalog import PART_OF, canonical
 from polyplab.data.names import pairing_key
+from polyplab.data.pairs import Sample
 from polyplab.data.splits import read_split
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run
 from polyplab.results.evaluation import Evaluation
+from polyplab.results.scoring import OWN_SPLIT
 
 KVASIR_NAME = re.compile(r"c[jk][a-z0-9]{23}")
+
+
+def digests_of(samples: Sequence[Sample]) -> dict[tuple[str, str], str]:
+    """The `digests` that `mark` takes, for frames whose files are at hand."""
+    return {(s.dataset, s.name): hashlib.sha256(s.image.read_bytes()).hexdigest() for s in samples}
+
+
+def trained_on(run: str | Path, samples: Sequence[Sample]) -> list[bool]:
+    """Whether each sample was a training frame of this run, or of one that it started from."""
+    digests = digests_of(samples)
+    rows = [(s.dataset, s.name, digests[s.dataset, s.name]) for s in samples]
+    frames = pd.DataFrame(rows, columns=["dataset", "name", "sha256"])
+    found = [_in_training(frames, read_split(folder / "split.csv")) for folder, _ in _lineage(run)]
+    return pd.concat(found, axis=1).any(axis=1).tolist()
 
 
 def mark(
@@ -29,14 +46,16 @@ def mark(
     """
     scores, facts, notes = evaluation.scores, {}, []
     frames = scores[["dataset", "image"]].rename(columns={"image": "name"})
-    frames["sha256"] = [digests.get(key) for key in frames.itertuples(False, None)]
+    # Scoring may have renamed a data set, as in "Kvasir (own split)".
+    known = {(_plain(dataset), name): digest for (dataset, name), digest in digests.items()}
+    frames["sha256"] = [known.get((_plain(d), name)) for d, name in frames.to_numpy()]
     frames = frames.dropna()
     try:
         for folder, record in _lineage(run):
             if record["data"].get("more_data"):
                 facts["more_data"] = True
             split = read_split(folder / "split.csv")
-            leaked = _trained_on(frames, split).reindex(scores.index, fill_value=False)
+            leaked = _in_training(frames, split).reindex(scores.index, fill_value=False)
             scores = scores.assign(leaked=scores["leaked"] | leaked)
             if not (split["sha256"] != "").any():
                 notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
@@ -55,7 +74,7 @@ def _lineage(run: str | Path | None) -> Iterator[tuple[Path, dict[str, Any]]]:
         run = record["recipe"].get("start")
 
 
-def _trained_on(frames: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
+def _in_training(frames: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
     """Whether each frame is one of the split's training frames.
 
     Files are compared by content. Names decide where a checksum is missing, and for the
@@ -77,7 +96,7 @@ def _identities(frames: pd.DataFrame) -> pd.Series:
     """A benchmark's frame as "/benchmark/name", and any other as its name alone."""
 
     def identity(dataset: str, name: str) -> str:
-        key, benchmark = pairing_key(name), canonical(dataset.partition(" (")[0])
+        key, benchmark = pairing_key(name), canonical(_plain(dataset))
         if KVASIR_NAME.fullmatch(key):
             return f"/Kvasir/{key}"
         if benchmark and key.isdecimal():
@@ -85,3 +104,8 @@ def _identities(frames: pd.DataFrame) -> pd.Series:
         return key
 
     return pd.Series(map(identity, frames["dataset"], frames["name"]), frames.index, dtype=str)
+
+
+def _plain(dataset: str) -> str:
+    """One spelling of a data set's name."""
+    return canonical(dataset.removesuffix(OWN_SPLIT)) or dataset
