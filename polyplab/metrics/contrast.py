@@ -6,7 +6,7 @@ import numpy as np
 from polyplab.data.io import resize_frame
 from polyplab.metrics.geometry import distance_to
 
-SIDE = 352  # frames are measured at about this size, at which networks see them
+SIZE = 352  # frames are resized to about this many pixels a side, as networks see them
 BAND = 5  # pixels on either side of the outline, which allows for a loosely drawn mask
 BLACK = 8  # a lightness below this, out of 100, is the endoscope's surround
 
@@ -16,13 +16,13 @@ def boundary_contrast(image: np.ndarray, mask: np.ndarray) -> float:
 
     `image` is uint8 RGB and `mask` boolean. Without an outline against tissue, it is NaN.
     """
-    height, width = (max(1, round(n * SIDE / mask.size**0.5)) for n in mask.shape)
+    height, width = (max(1, round(n * SIZE / mask.size**0.5)) for n in mask.shape)
     lab = cv2.cvtColor(resize_frame(image, height, width) / np.float32(255), cv2.COLOR_RGB2Lab)
     inside = resize_frame(mask * np.uint8(255), height, width) > 127
     tissue = distance_to(lab[..., 0] < BLACK) > 2
-    depth, height_above = distance_to(~inside), distance_to(inside)
-    colours, outline = [], inside & (depth <= 1)
-    for distance in (depth, height_above):
+    to_outside, to_inside = distance_to(~inside), distance_to(inside)
+    colours, outline = [], inside & (to_outside <= 1)
+    for distance in (to_outside, to_inside):
         band = ((distance > 0) & (distance <= BAND) & tissue).astype(np.float32)
         weight = cv2.GaussianBlur(band, (0, 0), BAND)
         total = cv2.GaussianBlur(lab * band[..., None], (0, 0), BAND)

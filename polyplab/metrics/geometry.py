@@ -1,4 +1,4 @@
-"""Crops and distances. Cropping to where something happens is what makes scoring fast."""
+"""Crops and distances. Scoring is fast because it crops to the polyp and the prediction."""
 
 import cv2
 import numpy as np
@@ -17,8 +17,10 @@ def bounding_box(image: np.ndarray, margin: int = 0) -> Box:
 
 def distance_to(target: np.ndarray) -> np.ndarray:
     """The exact Euclidean distance from every pixel to the nearest true pixel of `target`."""
-    ipp = cv2.ipp.useIPP()  # a setting of this thread alone
-    cv2.ipp.setUseIPP(False)  # IPP's last digit depends on where the array lies in memory
+    # Intel's IPP rounds differently depending on where the array lies in memory, so it is turned
+    # off here. The setting belongs to this thread alone.
+    ipp = cv2.ipp.useIPP()
+    cv2.ipp.setUseIPP(False)
     distance = cv2.distanceTransform((~target).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     cv2.ipp.setUseIPP(ipp)
     return distance

@@ -43,7 +43,7 @@ def threshold_scores(prediction: np.ndarray, mask: np.ndarray) -> Scores:
     return {
         "area": float(counts[1].sum() / mask.size),
         **overlap.at_half(counts, UNSTRETCHED),
-        **_shapes(prediction >= UNSTRETCHED.half, mask),
+        **_outline_and_detection(prediction >= UNSTRETCHED.half, mask),
     }
 
 
@@ -61,7 +61,7 @@ def score_with_curves(prediction: np.ndarray, mask: np.ndarray) -> tuple[Scores,
         "area": float(counts[1].sum() / mask.size),
         **_benchmark(prediction, mask, quadrants),
         **overlap.at_half(counts, UNSTRETCHED),
-        **_shapes(prediction >= UNSTRETCHED.half, mask),
+        **_outline_and_detection(prediction >= UNSTRETCHED.half, mask),
         **_other_dice(counts),
     }
     return scores, overlap.curves(overlap.confusion(counts, Scale.stretching(counts).cuts))
@@ -81,7 +81,7 @@ def _benchmark(prediction: np.ndarray, mask: np.ndarray, quadrants: np.ndarray) 
     }
 
 
-def _shapes(predicted: np.ndarray, mask: np.ndarray) -> Scores:
+def _outline_and_detection(predicted: np.ndarray, mask: np.ndarray) -> Scores:
     box = bounding_box(predicted | mask, margin=1)
     return {
         **boundary_scores(predicted[box], mask[box], diagonal=math.hypot(*mask.shape)),

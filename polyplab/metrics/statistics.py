@@ -46,7 +46,7 @@ def sign_flip_p(differences: np.ndarray, videos: np.ndarray) -> float:
 
 
 def resampled_sums(terms: np.ndarray, videos: np.ndarray) -> np.ndarray:
-    """The sum of `terms`, (frames, ...), in each of 2000 seeded resamples of whole videos."""
+    """The sum of `terms`, of shape (frames, ...), in each of 2000 resamples of whole videos."""
     names, video = np.unique(videos, return_inverse=True)
     sums = np.zeros((len(names), *terms.shape[1:]))
     np.add.at(sums, video, terms)

@@ -1,4 +1,4 @@
-"""The weighted F-measure (Margolin et al. 2014), computed only where it can be non-trivial."""
+"""The weighted F-measure (Margolin et al. 2014), computed only near the mask, for speed."""
 
 import cv2
 import numpy as np
