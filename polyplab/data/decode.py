@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -87,7 +87,7 @@ def _check_size(height: int, width: int, frames: int = 1) -> None:
 
 
 def _open_array(path: Path) -> Opened:
-    array = np.lib.format.open_memmap(path, "r")  # reads the header alone, and never unpickles
+    array: np.ndarray = np.lib.format.open_memmap(path, "r")  # reads no pixels, and no pickles
     while array.ndim > 2 and 1 in array.shape:
         array = array.squeeze(array.shape.index(1))
     is_picture = array.ndim == 2 or array.shape[2:] == (3,)
@@ -104,10 +104,10 @@ def _open_image(path: Path, files: ExitStack) -> Opened:
         return _open_tiff(path, files)
     jpeg = image.format in ("JPEG", "MPO")  # an MPO's further frames are a camera's previews
     _check_size(image.height, image.width, 1 if jpeg else getattr(image, "n_frames", 1))
-    if image.format == "BMP" and image.tile[0].args[0] == "1":
-        _, row_bytes, _ = image.tile[0].args
-        if row_bytes > image.width / 8 + 4:  # before 13.1, Pillow reads 8 such bits as 8 pixels
-            raise ValueError("this Pillow misreads a BMP with a palette of two; save it as PNG")
+    layout: Any = image.tile[0].args if image.tile else None  # how Pillow will unpack the rows
+    # Before 13.1, Pillow takes an 8-bit BMP with a black and white palette for a 1-bit one.
+    if image.format == "BMP" and layout[0] == "1" and layout[1] > image.width / 8 + 4:
+        raise ValueError("this version of Pillow would misread its palette; save it as PNG")
     exif = Image.Image.getexif(image)  # a PNG's own `getexif` would decode all its pixels
     orientation = exif.get(ExifTags.Base.Orientation)
     header = Header(
@@ -116,7 +116,7 @@ def _open_image(path: Path, files: ExitStack) -> Opened:
         lossy=jpeg or image.format == "AVIF",
         applied=int(image.info.get(APPLIED_ORIENTATION, 1)),
     )
-    if image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B"):
+    if image.format == "PNG" and layout in ("RGB;16B", "RGBA;16B", "LA;16B"):
         from imagecodecs import png_decode  # Pillow keeps only the high byte of 16-bit colour
 
         return header, lambda: png_decode(path.read_bytes())

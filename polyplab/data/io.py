@@ -6,7 +6,7 @@ whole folder, once, to decide what its values mean.
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from threading import RLock
@@ -67,6 +67,7 @@ class _Folder:
         self.paths = [path if isinstance(path, Path) else Path(path) for path in paths]
         self.frames = {} if frames is None else dict(zip(self.paths, frames, strict=True))
         self._notes: set[str] = set()
+        self._frame_header = cache(read_header)
         self._lock = RLock()  # one thread surveys the folder, and the others wait for its answer
 
     @property
@@ -104,13 +105,13 @@ class _Folder:
         """The frame's EXIF orientation if the file does not state its own, else 1."""
         if (frame := self.frames.get(path)) and header.orientation == header.applied == 1:
             with suppress(PolyplabError):  # whoever needs the frame's pixels reports it
-                tags = read_header(Path(frame))
+                tags = self._frame_header(Path(frame))
                 return max(tags.orientation, tags.applied)
         return 1
 
-    def _evidence_from_size(self, path: Path, pixels: np.ndarray, turned: np.ndarray) -> int:
+    def _evidence_from_size(self, path: Path, pixels: np.ndarray, turned: np.ndarray) -> float:
         """1 if only `turned` has the frame's proportions, -1 if only `pixels` has, else 0."""
-        tags = read_header(Path(self.frames[path] or ""))
+        tags = self._frame_header(Path(self.frames[path] or ""))
         shape = tags.shape[::-1] if tags.orientation > 4 else tags.shape
         return _is_swapped(pixels.shape, shape) - _is_swapped(turned.shape, shape)
 
@@ -132,7 +133,7 @@ class _Folder:
                 turned, frame = turn(pixels, orientation), Path(self.frames[path] or "")
                 if evidence := self._evidence_from_size(path, pixels, turned):
                     return evidence
-                is_map = read_header(frame).applied > 1  # one of ours, standing in for its frame
+                is_map = self._frame_header(frame).applied > 1  # ours, in place of its frame
                 fit = _overlap if is_map else drawn.outline_agreement
                 return fit(picture := read_image(frame), turned) - fit(picture, pixels)
         return 0
@@ -256,6 +257,8 @@ class Maps(_Folder):
     ) -> None:
         super().__init__(paths, frames)
         self.masks, self.probabilities = masks, probabilities
+        if masks:
+            self._frame_header = masks._frame_header  # so that each frame is opened once
 
     def _interpret(self, path: Path) -> tuple[np.ndarray, Header]:
         grey, header = self._read_scaled(path)

@@ -126,8 +126,9 @@ def _labelme(file: Path, content: dict[str, Any]) -> Labelled:
 def _labelme_shape(kind: str, shape: dict[str, Any], height: int, width: int) -> np.ndarray:
     canvas, points = Image.new("L", (width, height)), _points(shape["points"], height, width)
     if kind == "mask":
+        left, top = points[0].astype(int)
         patch = Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
-        return _placed(np.array(patch.convert("L")), *points[0].astype(int), height, width)
+        return _placed(np.array(patch.convert("L")), left, top, height, width)
     if kind == "circle":
         radius = np.linalg.norm(points[1] - points[0])
         ImageDraw.Draw(canvas).ellipse([*(points[0] - radius), *(points[0] + radius)], 1, 1)
@@ -161,7 +162,8 @@ def _cvat_shape(element: ElementTree.Element) -> Shape:
     if element.tag == "ellipse":
         x, y, *radii = (round(16 * value) for value in numbers("cx", "cy", "rx", "ry"))
         angle = round(float(element.get("rotation", 0)))
-        return _polygon_shape(label, [cv2.ellipse2Poly((x, y), radii, angle, 0, 360, 3) / 16])
+        sixteenths = cv2.ellipse2Poly((x, y), radii, angle, 0, 360, 3)  # it takes whole numbers
+        return _polygon_shape(label, [np.divide(sixteenths, 16)])
     if element.tag == "mask":
         left, top, columns, rows, *runs = map(int, numbers("left", "top", "width", "height", "rle"))
         return Shape(label, lambda *size: _placed(_runs(runs, rows, columns), left, top, *size))
