@@ -46,6 +46,7 @@ dependencies:
   - ruff
   - scikit-image
   - scikit-learn
+  - tensorboard
   - types-pyyaml
   - pip
   - pip:

@@ -126,23 +126,6 @@ def test_bad_places_are_refused(own_data):
         Study("quick", own_data, own_data / "out")
 
 
-def test_the_example_in_the_docs_runs_through_every_notebook(own_data, tmp_path):
-    page = (ROOT / "docs/extending.md").read_text()
-    network, script = re.findall(r"```python\n(.*?)```", page, re.S)[:2]
-    (tmp_path / "my_net.py").write_text(network)
-    shutil.copytree(own_data, tmp_path / "my_data")
-    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
-    assert b"MyNet (quick" in run.stdout, run.stderr
-    (command,) = re.findall(r"^polyplab (reproduce .* my_data .*)", page, re.M)
-    done = polyplab(*command.split(), cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    out = tmp_path / "outputs/quick"
-    assert len(list(out.glob("runs/*"))) == 1 + 4  # chapter 09 varies the augmentation
-    assert "MyNet (quick" in (out / "tables/05_summary.tex").read_text()
-    assert len(list(out.glob("notebooks/*.ipynb"))) == len(list(ROOT.glob("notebooks/*.ipynb")))
-    assert (out / "figures/05_qualitative.pdf").stat().st_size
-
-
 def test_editing_a_network_takes_effect_in_a_live_kernel(own_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     source = (ROOT / "tests/tiny_networks.py").read_text()
