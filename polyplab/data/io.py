@@ -149,6 +149,10 @@ class _MaskSurvey(NamedTuple):
     inverted: list[Path]  # the files whose bright part is plainly the background
     ordinary: list[Path]  # the files whose dark part is
 
+    @property
+    def is_inverted(self) -> bool:
+        return len(self.inverted) > len(self.ordinary)
+
 
 class Masks(_Folder):
     """The masks of one data set, read as bool (H, W). `frames` are their frames, in that order."""
@@ -168,13 +172,18 @@ class Masks(_Folder):
             )
         return frame, mask
 
+    def are_inverted(self) -> bool:
+        """Whether these are dark polyps on a bright background."""
+        with self._lock:
+            return self._some_are_unusual and self._survey.is_inverted
+
     def _interpret(self, path: Path) -> tuple[np.ndarray, Header]:
         drawing, header = _read_drawing(path)
         marked, (low, high) = drawing.marked, drawing.levels
         with self._lock:
             needs_survey = self._some_are_unusual or _is_unusual(drawing)
             survey = self._survey if needs_survey else _MaskSurvey(set(), set(), [], [])
-        inverted = len(survey.inverted) > len(survey.ordinary)
+        inverted = survey.is_inverted
         minority = survey.ordinary if inverted else survey.inverted
         if path in minority or (inverted and low == high == 0):
             raise PolyplabError(
@@ -200,7 +209,7 @@ class Masks(_Folder):
     @cached_property
     def _some_are_unusual(self) -> bool:
         """A few files are tried first, since a huge black polyp on white can look ordinary."""
-        some = self.paths[:: len(self.paths) // 5 + 1] if len(self.paths) > 1 else []
+        some = self.paths[:: len(self.paths) // 5 + 1]
         return any(_is_unusual(drawing) for drawing in map(_drawing_if_readable, some) if drawing)
 
     @cached_property
@@ -276,11 +285,18 @@ class Maps(_Folder):
             if labels and not soft:
                 self._notes.add("the maps hold labels, and were read as binary masks of all but 0")
                 grey = (grey > 0) * np.uint8(255)
-        if drawn.border_of(grey).mean() > 128:
+        masks_inverted = self.masks is not None and self.masks.are_inverted()
+        if masks_inverted or drawn.border_of(grey).mean() > 128:
             with self._lock:
-                if self._inverted:
-                    self._notes.add("the maps show black polyps on white, and were inverted")
-                    grey = 255 - grey
+                black_on_white = self._black_on_white
+            if black_on_white and masks_inverted:
+                self._notes.add("the maps are black on white like their masks, and were inverted")
+                grey = 255 - grey
+            elif black_on_white:  # inverting on the maps' word alone could turn a 0 into a 1
+                self._notes.add(
+                    "every map is black on white, and was taken as it is, with white as polyp; "
+                    "if they show the background's probability, invert them"
+                )
         return grey, header
 
     def _pixels_alone(self, path: Path) -> np.ndarray:
@@ -331,8 +347,8 @@ class Maps(_Folder):
         return labels, soft
 
     @cached_property
-    def _inverted(self) -> bool:
-        """Whether several maps are black on white, and none is white on black."""
+    def _black_on_white(self) -> bool:
+        """Whether some maps are black on white, and none is white on black."""
         count = 0
         for _, grey in self._readable():
             peak = 255 if grey.max() > drawn.NOISE else max(int(grey.max()), 1)
@@ -340,7 +356,7 @@ class Maps(_Folder):
                 if drawn.surrounds(grey < 0.5 * peak):
                     return False
                 count += drawn.surrounds(grey > 0.9 * peak)
-        return count > 1
+        return count > 0
 
 
 def _integer_peak(pixels: np.ndarray) -> float:

@@ -88,8 +88,6 @@ def test_an_ordinary_folder_is_decoded_about_once(tmp_path, monkeypatch):
         (".png", [1, 2, 1, 1], 0, np.uint16),
         (".png", [254, 200, 254, 254], 0, np.uint16),
         (".png", [4095, 4000, 3000, 4095], 0, np.uint16),
-        (".png", [0, 0, 0, 0], 255, np.uint8),
-        (".png", [0, 0, 0, 0], 1, np.uint8),
         (".jpg", [1, 1, 1, 1], 0, np.uint8),
         (".jpg", [1, 1, 1, 255], 0, np.uint8),
         (".npy", [0.9, 0.8, 1, 0.6], 0.01, np.float16),
@@ -102,6 +100,16 @@ def test_maps_are_read_on_their_folder_s_scale(tmp_path, suffix, polyps, backgro
     maps = Maps(save(tmp_path, pictures, suffix))
     assert ((read_all(maps) > 127) != POLYPS).mean(axis=(1, 2)).max() < 0.005
     assert maps.notes or dtype in (np.float16, bool)
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_black_on_white_maps_are_inverted_only_beside_such_masks(tmp_path, white):
+    paths = save(tmp_path / "maps", [paint(mask, 0, white) for mask in POLYPS])
+    maps = Maps(paths, masks=Masks(save(tmp_path / "inverted", [~mask for mask in POLYPS])))
+    assert np.array_equal(read_all(maps) > 0, POLYPS)
+    maps = Maps(paths, masks=Masks(save(tmp_path / "ordinary", POLYPS)))
+    assert np.array_equal(read_all(maps) == 0, POLYPS)
+    assert "every map is black on white" in maps.notes[0]
 
 
 def test_faint_probabilities_are_not_taken_for_labels(tmp_path):
