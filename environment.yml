@@ -14,7 +14,6 @@ dependencies:
   - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib>=3.9
-  - natsort>=8.4
   - numpy>=2
   - onnxruntime>=1.24
   - py-opencv>=4.10

@@ -32,8 +32,11 @@ def label(recipe: Recipe, profile: str, frames: int = 1_000_000) -> str:
         facts.append(f"{recipe.folds} folds")
     if len(changes) > LONGEST:
         changes[LONGEST - 1 :] = [f"{len(changes) - LONGEST + 1} more changes"]
+    if recipe.seed:
+        changes.append(f"seed={recipe.seed}")
     return f"{title(recipe.model)} ({', '.join(filter(None, facts + changes))})"
 
 
 def _fields(recipe: Recipe) -> dict[str, object]:
-    return flatten(recipe.model_dump(mode="json", exclude={"options", "compile", "folds", "fold"}))
+    shown_apart = {"options", "compile", "seed", "folds", "fold"}
+    return flatten(recipe.model_dump(mode="json", exclude=shown_apart))

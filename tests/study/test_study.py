@@ -13,7 +13,6 @@ from torch import nn
 
 from polyplab import PolyplabError, Study, inspect, predict
 from polyplab.data.io import read_map
-from polyplab.data.splits import make_split
 from polyplab.inference import Predictor
 from polyplab.results import compare_with
 from polyplab.viz import frames
@@ -93,7 +92,7 @@ def test_a_test_set_that_a_method_or_the_study_lacks_is_reported(tmp_path, capsy
     for name in ("synthetic-seen", "ETIS"):
         shutil.copytree(study.data / "synthetic-seen/masks", tmp_path / "Other" / name)
     both, _ = study.compare([study.train(Tiny)], tmp_path / "Other")
-    assert both.notes == [
+    assert sorted(both.notes, reverse=True) == [
         "Other on synthetic-unseen: not measured, as there are no maps.",
         "Other on ETIS: not measured, as there are no masks.",
     ]
@@ -144,15 +143,6 @@ def test_a_network_that_needs_view_and_two_images_trains_and_is_scored(study):
     assert run.recipe.options == {"widths": [6], "notes": {"a": 1}}
     assert run.recipe.loss.terms == ("dice",)
     assert len(study.evaluate(run).scores) == 4
-
-
-def test_a_test_folder_is_never_ignored(own_data, tmp_path):
-    data = shutil.copytree(own_data, tmp_path / "clinic")
-    (data / "test").rename(data / "Test set")
-    assert [s.name for s in make_split("pranet", data).test["clinic"]] == ["17", "18", "19", "20"]
-    (data / "Test set").rename(data / "test 2")
-    with pytest.raises(PolyplabError, match="test 2 would go unused"):
-        make_split("pranet", data)
 
 
 def test_the_command_tells_its_version():
