@@ -21,7 +21,7 @@ from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, fill_holes, post_process, remove_specks, smooth
 from polyplab.models.output import as_output, normalise
 from polyplab.progress import progress_bar
-from polyplab.results import store
+from polyplab.results import leaks, store
 from polyplab.results.robustness import BASELINE, CLEAN, LABELS, RECORD, SCORES, Robustness, dice
 from polyplab.study import Network, Study
 from polyplab.threads import in_threads
@@ -73,7 +73,8 @@ def measure(
     names = dict.fromkeys(remedy.network for remedy in REMEDIES.values())
     if "geometric" not in runs or not runs.keys() <= names.keys():
         raise PolyplabError(f"name the runs from {', '.join(names)}; the first is needed")
-    if len({(r.recipe.input_size, r.recipe.split, r.recipe.split_seed) for r in runs.values()}) > 1:
+    recipes = [run.recipe for run in runs.values()]
+    if len({(r.input_size, r.split, r.split_seed, r.folds, r.fold) for r in recipes}) > 1:
         raise PolyplabError("the runs must share one input size and one split")
     if not severities or not all(0 < severity <= 1 for severity in severities):
         raise PolyplabError(f"severities lie above 0 and up to 1, not {severities}")
@@ -95,6 +96,7 @@ def measure(
         "software": software(),
         "hardware": {"device": hardware.describe(device), "precision": precision},
         "runs": records,
+        "leaked": any(any(leaks.trained_on(run.folder, samples)) for run in runs.values()),
     }
     test_sets = study.split(runs["geometric"].recipe).test
     masks = {name: Masks.of(part) for name, part in test_sets.items()}

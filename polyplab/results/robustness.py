@@ -12,6 +12,7 @@ from polyplab.errors import PolyplabError
 from polyplab.metrics.histogram import Scale, histogram
 from polyplab.metrics.overlap import at_half
 from polyplab.results import store
+from polyplab.results.evaluation import LEAKED
 from polyplab.results.shipped import REFERENCE
 from polyplab.results.table import Table
 from polyplab.results.uncertainty import compare
@@ -50,7 +51,7 @@ class Robustness:
         return (
             f"{self.record['kind']}: Dice at 0.5 on {len(frames)} test frames "
             f"({frames['video'].nunique()} videos or stills), at {self.record['size']} px"
-        )
+        ) + (LEAKED if self.record.get("leaked") else "")
 
     @property
     def remedies(self) -> list[str]:

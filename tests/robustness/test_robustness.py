@@ -99,6 +99,22 @@ def test_scores_are_reused_until_a_run_or_a_test_frame_changes(
     assert not robustness.measure(mine, runs, [1], 1).scores.equals(first.scores)
 
 
+def test_scores_on_frames_that_a_run_trained_on_say_so(own_data, result, runs, tmp_path):
+    data = shutil.copytree(own_data, tmp_path / "clinic")
+    shutil.copy(min((data / "train/images").iterdir()), data / "test/images/17.png")
+    leaky = robustness.measure(Study("demo", data, tmp_path / "out", [TINY]), runs, [1])
+    assert "[trained on test frames]" in leaky.table().caption
+    assert "[trained on test frames]" in remedy_gains(leaky).get_supxlabel()
+    assert "trained on" not in result.table().caption
+
+
+@pytest.mark.parametrize("profile", ["demo", "quick"])
+def test_a_folder_of_60_frames_still_gets_enough_steps(profile):
+    for job in robustness_experiment("efanet").jobs(profile):
+        recipe = job.recipe.for_frames(48)  # the other 12 are tested on
+        assert recipe.epochs * 48 / recipe.batch >= 48
+
+
 def test_a_comparison_that_would_be_unfair_is_refused(study, runs):
     larger = replace(runs["colour"], recipe=runs["colour"].recipe.override({"size": 96}))
     for arguments, message in [
