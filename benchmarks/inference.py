@@ -20,7 +20,7 @@ import torch.nn.functional as F
 
 from polyplab import Predictor, create_model, hardware, predict
 from polyplab.data.phantoms import phantom
-from polyplab.inference.predictor import find_run
+from polyplab.files import find_run
 from polyplab.inference.video import Video, video_writer
 from polyplab.models.output import normalise
 from polyplab.training.runs import Run

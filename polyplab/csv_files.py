@@ -1,51 +1,78 @@
 """CSV files whose text stays text, in pandas and in a spreadsheet."""
 
 import csv
+import gzip
 import re
+import shutil
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.files import write_text
+from polyplab.files import atomic, write_bytes
 
-# A spreadsheet runs "=x" and rewrites "001", "1e5" or "mar-3". A plain "14" comes back as it was.
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_UNSAFE = rf"(?i)^(?![1-9][0-9]{{0,10}}$)([^a-z]|(?:true|false|(?:{_MONTHS})[a-z]*[-/ ]?\d+)$)"
-_GUARDED = r"'\1"
+# A spreadsheet runs text that starts like a formula, unless an apostrophe comes first. Text that
+# itself starts with an apostrophe gets one too, so that removing one always restores the text.
+_FORMULA, _ESCAPED = r"^(\s*[=+\-@]|['\t\r])", r"'\1"
 _DIALECT: dict[str, Any] = {"lineterminator": "\n", "quoting": csv.QUOTE_NONNUMERIC}
 
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int = 6) -> None:
-    write_text(path, as_csv(frame, decimals))
+    """Write a `.csv` or `.csv.gz` file. The same frame always gives the same bytes."""
+    content = as_csv(frame, decimals).encode(errors="backslashreplace")
+    write_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
 def as_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
-    """Text that a spreadsheet could take for something else gets a leading apostrophe."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = {
-        name: frame[name].replace(_UNSAFE, _GUARDED, regex=True)
+        name: frame[name].replace(_FORMULA, _ESCAPED, regex=True)
         for name in frame.columns
         if pd.api.types.is_string_dtype(frame[name])
     }
     return frame.assign(**text).round(decimals).to_csv(index=False, **_DIALECT)
 
 
-def append_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Add to a file like `write_csv`'s, or begin it. For a few rows pandas is far slower."""
+class RowWriter:
+    """Writes a file like `write_csv`'s bit by bit. For a few rows pandas is far slower."""
 
-    def cell(value: Any) -> Any:
-        return re.sub(_UNSAFE, _GUARDED, value) if isinstance(value, str) else round(value, 6)
+    def __init__(self, file: TextIO, columns: Sequence[str]) -> None:
+        self._file, self._writer = file, csv.DictWriter(file, columns, **_DIALECT)
+        self._writer.writeheader()
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.DictWriter(file, columns, **_DIALECT)
-        if not file.tell():
-            writer.writeheader()
-        writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
+    def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._writer.writerows({name: _cell(x) for name, x in row.items()} for row in rows)
+
+    def copy(self, path: Path) -> None:
+        """Add the rows of a file that has the same columns."""
+        with path.open(encoding="utf-8", newline="") as table:
+            table.readline()
+            shutil.copyfileobj(table, self._file)
+
+
+@contextmanager
+def row_writer(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
+    """The file appears when the block has ended well."""
+    with (
+        atomic(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield RowWriter(file, columns)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return re.sub(_FORMULA, _ESCAPED, value)
+    return round(value, 6) if isinstance(value, float) else value
+
+
+def unescape(column: pd.Series) -> pd.Series:
+    return column.str.removeprefix("'")
 
 
 def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:
@@ -58,6 +85,7 @@ def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:
         raise PolyplabError(f"{path}: its comma-separated header lacks {', '.join(missing)}")
     for name in frame.columns.drop(labels):
         values = pd.to_numeric(frame[name], errors="coerce")
-        for row in np.flatnonzero(~np.isfinite(values)):
+        if not (finite := np.isfinite(values.to_numpy(float))).all():
+            row = int(finite.argmin())
             raise PolyplabError(f"{path}: row {row + 2} has {frame[name].iloc[row]!r} for {name}")
-    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in labels})
+    return frame.assign(**{name: unescape(frame[name]) for name in labels})

@@ -41,6 +41,14 @@ class View:
             return part
         return cv2.copyTo(part, self.inside)
 
+    def place(self, part: np.ndarray, frame: np.ndarray) -> np.ndarray:
+        """A map or mask of the box's size, in its place among zeros at the frame's size."""
+        if part.shape == frame.shape[:2]:
+            return part
+        whole = np.zeros(frame.shape[:2], part.dtype)
+        whole[self.window] = part
+        return whole
+
     def hide_outside(self, frame: np.ndarray) -> np.ndarray:
         """A copy of the frame, at its own size, that is black outside the view."""
         shown, part = np.zeros_like(frame), frame[self.window]

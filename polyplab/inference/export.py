@@ -9,27 +9,29 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from polyplab.errors import PolyplabError
-from polyplab.files import write_bytes
+from polyplab.files import find_run, write_bytes
 from polyplab.inference.onnx_runtime import SIZE_KEY
-from polyplab.inference.predictor import GRAPH, find_run
+from polyplab.inference.predictor import GRAPH
 from polyplab.inference.torch_runtime import as_input
 from polyplab.models.output import as_output
 from polyplab.training.runs import WEIGHTS, Run
 
 
 class WholeFrame(nn.Module):
-    """uint8 RGB (H, W, 3) to the probability (H, W) and the logits (size, size)."""
+    """uint8 RGB (H, W, 3) to the probability (H, W), the logits (size, size) and, if the network
+    has a presence head, its score from 0 to 1."""
 
     def __init__(self, model: nn.Module, size: int) -> None:
         super().__init__()
         self.model, self.size = model, size
 
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         size = (self.size, self.size)
         batch = F.interpolate(as_input(image.float()), size, mode="bilinear", antialias=True)
-        logits = as_output(self.model(batch), batch).logits
-        probability = F.interpolate(logits, image.shape[:2], mode="bilinear").sigmoid()
-        return probability[0, 0], logits[0, 0]
+        output = as_output(self.model(batch), batch)
+        probability = F.interpolate(output.logits, image.shape[:2], mode="bilinear").sigmoid()
+        presence = () if output.presence is None else (output.presence[0].sigmoid(),)
+        return probability[0, 0], output.logits[0, 0], *presence
 
 
 def export(target: Path, model: str | Path = "polyplab_fast") -> None:
@@ -63,11 +65,13 @@ def _program(run: Run, optimize: bool = True) -> "torch.onnx.ONNXProgram":
     if not find_spec("onnxscript"):
         raise PolyplabError("onnxscript is not installed; run `pip install onnx onnxscript`")
     sides = {0: torch.export.Dim("height", min=2), 1: torch.export.Dim("width", min=2)}
+    module = WholeFrame(run.model(), run.recipe.input_size).eval()
+    example = torch.zeros(500, 574, 3, dtype=torch.uint8)
     program = torch.onnx.export(
-        WholeFrame(run.model(), run.recipe.input_size).eval(),
-        (torch.zeros(500, 574, 3, dtype=torch.uint8),),
+        module,
+        (example,),
         input_names=["image"],
-        output_names=["probability", "logits"],
+        output_names=["probability", "logits", "presence"][: len(module(example))],
         dynamic_shapes={"image": sides},
         optimize=optimize,
         verbose=False,

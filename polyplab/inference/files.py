@@ -1,27 +1,30 @@
 """Predicting for an image, a video, or a folder of both."""
 
-from collections.abc import Iterator
+import copy
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
+import cv2
 import numpy as np
-from tqdm.auto import tqdm
 
-from polyplab.data.finder import entries
+from polyplab.csv_files import row_writer
+from polyplab.data.finder import is_video, walk
 from polyplab.data.io import read_image, write_png
-from polyplab.data.names import IMAGE_SUFFIX, natural
+from polyplab.data.names import natural
+from polyplab.data.view import View
 from polyplab.errors import PolyplabError
-from polyplab.inference import findings, video
-from polyplab.inference.outputs import INDEX, Outputs
-from polyplab.inference.predictor import HALF, Predictor
-from polyplab.progress import waiting
+from polyplab.files import user_path
+from polyplab.inference.events import Linker
+from polyplab.inference.findings import Finding, Row
+from polyplab.inference.outputs import COLUMNS, Input, Record, writing
+from polyplab.inference.predictor import Predictor, ViewChoice
+from polyplab.inference.video import Video, video_writer
+from polyplab.progress import progress_bar, waiting
 from polyplab.threads import in_threads
-
-ROWS = 500  # of a video's table, kept before they are written
 
 
 @dataclass
@@ -29,7 +32,9 @@ class Report:
     done: int = 0  # files
     frames: int = 0
     with_polyps: int = 0  # frames
+    events: int = 0
     ignored: list[Path] = field(default_factory=list)  # other files, and earlier output folders
+    removed: list[str] = field(default_factory=list)  # earlier inputs that have changed or gone
     errors: list[str] = field(default_factory=list)  # a line for each file that failed
 
 
@@ -38,45 +43,48 @@ def predict(
     out: str | Path,
     model: str | Path | Predictor = "polyplab_fast",
     device: str | None = None,
+    threshold: float | None = None,
+    view: ViewChoice | None = None,
 ) -> Report:
-    """Write masks, maps, overlays and `polyps.csv`. A bad file is reported, and stops no other."""
-    root, report = Path(source).expanduser().resolve(), Report()
+    """Write masks, maps, overlays and tables. A bad file is reported, and stops no other.
+
+    `threshold` and `view` are those of `Predictor`.
+    """
+    root, report = user_path(source).resolve(), Report()
     if not root.exists():
         raise PolyplabError(f"{source}: no such file or folder")
-    sources: list[Path] = []
-    for path in _walk(root, ()) if root.is_dir() else [root]:
-        wanted = path == root or IMAGE_SUFFIX.search(path.name) or video.is_video(path)
-        (sources if wanted and not path.is_dir() else report.ignored).append(path)
+    if root.is_dir():
+        listing = walk(root)
+        images, videos, report.ignored = listing.images, listing.videos, listing.others
+    else:
+        images, videos = ([], [root]) if is_video(root) else ([root], [])
+    sources = sorted(images + videos, key=lambda path: list(map(natural, path.parts)))
     if not sources:
         raise PolyplabError(f"{source}: no images or videos in this folder")
     with waiting("loading the model"):
-        predictor = model if isinstance(model, Predictor) else Predictor(model, device)
-        job = _Job(predictor, Outputs(Path(out).expanduser(), root, sources), report)
-    videos = [path for path in sources if video.is_video(path)]
-    images = [path for path in sources if not video.is_video(path)]
+        predictor = copy.copy(model) if isinstance(model, Predictor) else Predictor(model, device)
+    predictor.configure(threshold, view)
+    identity = predictor.name, predictor.fingerprint, predictor.run
+    record = Record(Path(out).expanduser(), *identity, predictor.threshold, predictor.view)
+    job = _Job(predictor, record, report)
     try:
-        outcomes = chain(in_threads(job.attempt, images), map(job.attempt, videos))
-        for error in tqdm(outcomes, "predicting", len(sources), leave=False, disable=None):
-            report.done += not error
-            report.errors += [error] if error else []
-    finally:
-        job.outputs.join_tables()
+        with (
+            writing(record, root, sources) as report.removed,
+            closing(in_threads(job.attempt, images)) as stills,  # so that no thread writes later
+        ):
+            outcomes = chain(stills, map(job.attempt, videos))
+            for error in progress_bar(outcomes, "predicting", len(sources)):
+                report.done += not error
+                report.errors += [error] if error else []
+    except OSError as error:
+        raise PolyplabError(f"{out}: cannot write the results: {error}") from None
     return report
-
-
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-    """Every file. An earlier output folder of `predict` is not entered, but yielded itself."""
-    for path in sorted(map(Path, entries(folder)), key=lambda path: natural(path.name)):
-        if not path.is_dir() or (path / INDEX).exists():
-            yield path
-        elif path.resolve() not in above:  # a link may lead back up
-            yield from _walk(path, (*above, folder.resolve()))
 
 
 @dataclass
 class _Job:
     predictor: Predictor
-    outputs: Outputs
+    record: Record
     report: Report
     predicting: Lock = field(default_factory=Lock)  # a user's network may keep state
     counting: Lock = field(default_factory=Lock)
@@ -84,54 +92,73 @@ class _Job:
     def attempt(self, path: Path) -> str | None:
         """Write one file's results, or say why not."""
         try:
-            (self.video if video.is_video(path) else self.image)(path)
+            entry = Input.of(self.record.names[str(path)], path)
+            (self.video if is_video(path) else self.image)(entry, path)
         except PolyplabError as error:
-            return str(error)
+            return str(error) if str(path) in str(error) else f"{path}: {error}"
         return None
 
-    def image(self, path: Path) -> None:
-        name, frame = self.outputs.names[str(path)], read_image(path)
+    def image(self, entry: Input, path: Path) -> None:
+        frame = read_image(path)
+        view = self.predictor.view_of(frame)
         with self.predicting:
-            probability = self.predictor(frame)
-        overlay = findings.overlay(frame, probability >= HALF)
-        write_png(self.outputs.folder / "overlays" / f"{name}.png", overlay)
-        rows = self._save(name, probability)
-        self.outputs.table(name).unlink(missing_ok=True)
-        self.outputs.append(name, rows)
+            finding = self.predictor.find(frame, view)
+        write_png(self.record.overlay(entry.name), finding.picture(frame))
+        with row_writer(self.record.table(entry.name), COLUMNS) as table:
+            table.write(self._save(finding, entry.name, source=path))
+        self.record.inputs[entry.name] = entry._replace(view=view.box)
 
-    def video(self, path: Path) -> None:
+    def video(self, entry: Input, path: Path) -> None:
+        clip = Video(path)
+        view = self.predictor.view_of(*clip.samples())
+        self._write_video(entry.name, clip, view)
+        damage = clip.damage()
+        done = entry._replace(frames=clip.count, damaged=bool(damage), view=view.box)
+        self.record.inputs[entry.name] = done
+        if damage:
+            raise PolyplabError(f"{path}: {damage}, and have results")
+
+    def _write_video(self, name: str, clip: Video, view: View) -> None:
         """One frame is written while the next is predicted, and no more are held."""
-        name, clip = self.outputs.names[str(path)], video.Video(path)
-        self.outputs.clear(name)
-        rows: list[dict[str, Any]] = []
 
-        def save(frame: np.ndarray, probability: np.ndarray, when: dict[str, float]) -> None:
-            write(findings.overlay(frame, probability >= HALF))
-            found = self._save(f"{name}.frames/{when['frame']:06}", probability)
-            rows.extend(row | when for row in found)
-            if len(rows) >= ROWS:
-                self.outputs.append(name, rows)
-                rows.clear()
+        def save_best_frame(event: int, picture: np.ndarray) -> None:
+            picture = cv2.resize(picture, None, fx=float(clip.aspect), fy=1)  # to square pixels
+            write_png(self.record.best_frame(name, event), picture)
 
-        target = self.outputs.folder / "overlays" / f"{name}.mp4"
-        with video.video_writer(target, clip.fps) as write, ThreadPoolExecutor(1) as pool:
+        def save(frame: np.ndarray, finding: Finding, number: int, seconds: float) -> None:
+            write(picture := finding.picture(frame), seconds)
+            rows = [row | {"seconds": seconds} for row in self._save(finding, name, number)]
+            linker.add(rows if finding.regions else [], seconds, picture)
+            waiting_rows.extend(rows)
+            if linker.settled:
+                table.write(waiting_rows)
+                waiting_rows.clear()
+
+        linker = Linker(clip.fps, view, save_best_frame)
+        waiting_rows: list[Row] = []  # until it is known which of them belong to an event
+        with (
+            video_writer(self.record.overlay(name, video=True), clip.fps, clip.aspect) as write,
+            row_writer(self.record.table(name), COLUMNS) as table,
+            ThreadPoolExecutor(1) as pool,
+        ):
             saving: Future[None] = pool.submit(lambda: None)
-            bar = tqdm(clip, path.name, clip.length or None, leave=False, delay=1, disable=None)
-            for number, frame in enumerate(bar):
-                probability = self.predictor(frame)
+            for number, frame in enumerate(progress_bar(clip, clip.path.name, clip.length or None)):
+                finding = self.predictor.find(frame, view)
                 saving.result()
-                when = {"frame": number, "seconds": clip.seconds}
-                saving = pool.submit(save, frame, probability, when)
+                saving = pool.submit(save, frame, finding, number, clip.seconds)
             saving.result()
-            self.outputs.append(name, rows)
-        clip.check_whole()
+            linker.close()
+            table.write(waiting_rows)
+        self.report.events += linker.events
 
-    def _save(self, stem: str, probability: np.ndarray) -> list[dict[str, Any]]:
+    def _save(
+        self, finding: Finding, name: str, frame: int | None = None, source: Path | None = None
+    ) -> list[Row]:
         """Write a frame's mask and map, and return its rows: polyp 0 stands for none."""
-        write_png(self.outputs.folder / "masks" / f"{stem}.png", probability >= HALF)
-        write_png(self.outputs.folder / "maps" / f"{stem}.png", probability)
-        found = findings.polyps(probability)
+        write_png(self.record.mask(name, frame), finding.mask, frame=source)
+        write_png(self.record.map(name, frame), finding.probability, frame=source)
         with self.counting:
             self.report.frames += 1
-            self.report.with_polyps += bool(found)
-        return found or [{"polyp": 0, "area": 0, "share": 0}]
+            self.report.with_polyps += bool(finding.regions)
+        shared = {"name": name, "frame": frame, "presence": finding.presence}
+        return [row | shared for row in finding.regions or [{"polyp": 0, "area": 0, "share": 0}]]

@@ -1,31 +1,59 @@
-"""What a probability map shows: its polyps as rows, and their outlines on the frame."""
+"""What a network found in a frame: its regions as rows, and their outlines on the frame."""
+
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from polyplab.inference.predictor import HALF
+from polyplab.data.view import View
+from polyplab.metrics.detection import SPECK
 from polyplab.metrics.geometry import bounding_box
 
 Colour = tuple[int, int, int]
+Row = dict[str, Any]
 
 COLUMNS = ["polyp", "area", "share", "left", "top", "width", "height", "confidence"]
 OUTLINE = (0, 229, 255)  # stands out on mucosa, black and white alike
 
 
-def polyps(probability: np.ndarray) -> list[dict[str, float]]:
+class Finding(NamedTuple):
+    """The map says where a polyp would be, and `presence` whether there is one."""
+
+    probability: np.ndarray  # uint8, at the frame's size
+    mask: np.ndarray  # bool, at the frame's size; empty if `presence` is under the threshold
+    presence: float  # from 0 to 1
+    regions: list[Row]  # of the mask, largest first, with the keys in `COLUMNS`
+    view: View
+
+    def picture(self, frame: np.ndarray) -> np.ndarray:
+        """The frame with outlines, and with nothing from outside the view."""
+        return overlay(self.view.hide_outside(frame), self.mask)
+
+
+def drop_specks(mask: np.ndarray) -> np.ndarray:
+    """Clear, in place, the regions of a boolean mask that are too small to count as polyps."""
+    part = mask[bounding_box(mask)]
+    if part.size:
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(part.view(np.uint8))
+        speck = stats[:, cv2.CC_STAT_AREA] < SPECK * mask.size
+        if speck[1:].any():
+            part[speck[np.asarray(labels, np.int32)]] = False
+    return mask
+
+
+def regions(probability: np.ndarray, mask: np.ndarray, view: View) -> list[Row]:
     """A row for each connected region, largest first. Confidence is its mean probability."""
-    rows, columns = bounding_box(probability >= HALF)
-    inside = probability[rows, columns]
-    if not inside.size:
+    rows, columns = box = bounding_box(mask)
+    if not (part := mask[box]).size:
         return []
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((inside >= HALF).view(np.uint8))
-    sums = np.bincount(labels.ravel(), inside.ravel())
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(part.view(np.uint8))
+    sums = np.bincount(labels[part], probability[box][part])
     found = []
     for number, label in enumerate(sorted(range(1, count), key=lambda i: -stats[i, 4]), 1):
         left, top, width, height, area = stats[label].tolist()
-        box = (left + columns.start, top + rows.start, width, height)
-        values = (number, area, area / probability.size, *box, sums[label] / area / 255)
-        found.append(dict(zip(COLUMNS, values, strict=True)))
+        share, confidence = area / (view.box[2] * view.box[3]), round(sums[label] / area / 255, 6)
+        place = (left + columns.start, top + rows.start, width, height)
+        found.append(dict(zip(COLUMNS, (number, area, share, *place, confidence), strict=True)))
     return found
 
 

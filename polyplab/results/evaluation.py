@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from polyplab.csv_files import read_csv
+from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
 from polyplab.metrics.overlap import CURVES
 from polyplab.results import store
@@ -124,7 +124,7 @@ class Evaluation:
         for path in (index, *_tables(folder, not compress)):
             path.unlink(missing_ok=True)
         scores, curves = _tables(folder, compress)
-        store.write_table(self.curves, curves, decimals=5)
+        write_csv(self.curves, curves, decimals=5)
         store.save(index, scores, self.scores, {"metadata": self.metadata})
 
     @classmethod

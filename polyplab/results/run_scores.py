@@ -50,7 +50,7 @@ def _predict_and_score(folds: Sequence[Fold], device: str | None, folder: Path) 
     fold_of = {}
     for number, (run, split) in enumerate(folds):
         with waiting("loading the model"):
-            predict = Predictor(run.folder, device)
+            predict = Predictor(run.folder, device, view="whole")
         for sample in progress_bar(_test_frames(split), "predicting"):
             target = folder / "maps" / sample.dataset / f"{sample.name}.png"
             write_png(target, predict(read_image(sample.image)), frame=sample.image)

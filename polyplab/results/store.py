@@ -3,7 +3,6 @@
 Evaluations, experiments and the robustness scores are all saved this way.
 """
 
-import gzip
 import hashlib
 import json
 from collections.abc import Sequence
@@ -12,24 +11,18 @@ from typing import Any
 
 import pandas as pd
 
-from polyplab.csv_files import as_csv, read_csv
+from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
-from polyplab.files import write_bytes, write_text
+from polyplab.files import write_text
 
 FORMAT = 1
-
-
-def write_table(frame: pd.DataFrame, path: Path, decimals: int) -> None:
-    """Write a `.csv` or `.csv.gz` file. The same frame always gives the same bytes."""
-    content = as_csv(frame, decimals).encode(errors="backslashreplace")
-    write_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
 def save(
     index: Path, table: Path, scores: pd.DataFrame, record: dict[str, Any], decimals: int = 6
 ) -> None:
     """Write `scores` to `table` and then `record` to `index`, where NaN becomes null."""
-    write_table(scores, table, decimals)
+    write_csv(scores, table, decimals)
     text = json.dumps({"format": FORMAT} | _check_value(table, scores) | record, default=str)
     valid = json.loads(text, parse_constant=lambda _: None)
     write_text(index, json.dumps(valid, indent=1) + "\n")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from polyplab.data.io import read_image
 from polyplab.errors import PolyplabError
-from polyplab.inference import Predictor, findings
+from polyplab.inference import Predictor
 from polyplab.viz import overlay
 from polyplab.viz.frames import draw
 from polyplab.viz.style import new_figure
@@ -57,7 +57,7 @@ class Upload(widgets.VBox):
 
     def _show(self, frame: np.ndarray, name: str) -> None:
         probability, small = self.predictor(frame), overlay.for_screen(frame, SIDE)
-        found = pd.DataFrame(findings.polyps(probability))
+        found = pd.DataFrame(self.predictor.find(frame).regions)
         self._display(
             [overlay.paint(small, probability, view=view) for view in VIEWS],
             f"{name}: {len(found)} region(s) marked. For research, not for diagnosis.",

@@ -13,8 +13,8 @@ from polyplab import PolyplabError, Predictor
 from polyplab.data.benchmarks import test_set as frames_of
 from polyplab.data.io import read_image, read_mask
 from polyplab.data.phantoms import phantom
+from polyplab.files import SHIPPED
 from polyplab.inference.export import export
-from polyplab.inference.predictor import SHIPPED
 from polyplab.metrics import dice_scores
 from polyplab.models.probe import cost
 from polyplab.results import reference

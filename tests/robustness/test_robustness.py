@@ -63,7 +63,7 @@ def test_the_runs_differ_in_augmentation_alone_and_obey_overrides(runs):
 def test_the_batched_scores_are_those_of_one_frame_at_a_time(
     study, runs, result, remedy, network, before, after
 ):
-    predictor = Predictor(runs[network].folder, "cpu")
+    predictor = Predictor(runs[network].folder, "cpu", view="whole")
     expected = []
     for sample in robustness.pooled_samples(study, runs[network]):
         pair = decode(sample, 64, 64)

@@ -32,7 +32,7 @@ def test_round_trip(evaluation, tmp_path):
     assert loaded.metadata[0]["recipe"] == {"epochs": 2}
     with (tmp_path / "saved" / "scores.csv").open(encoding="utf-8", newline="") as file:
         written = {row["image"] for row in csv.DictReader(file)}
-    assert written == {"'001", "14", "NA", "'=x", "''q", "'1e5", "'mar-3", "'é, ü"}
+    assert written == {"001", "14", "NA", "'=x", "''q", "1e5", "mar-3", "é, ü"}
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=6), min_size=1))
