@@ -152,7 +152,10 @@ def _batched(run: Run, device: torch.device) -> Filter:
         images = normalise(torch.from_numpy(frames).to(device).permute(0, 3, 1, 2) / 255)
         images = images.contiguous(memory_format=layout)
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            logits = as_output(model(images), images).logits[:, 0].float()
+            output = as_output(model(images), images)
+        logits = output.logits[:, 0].float()
+        if output.presence is not None:  # as in `Predictor`, no pixel is surer than its frame
+            logits = logits.minimum(output.presence[:, None, None])
         if not logits.isfinite().all():
             raise PolyplabError(f"{run.folder}: the network's output is not finite")
         return (255 * logits.sigmoid()).round().byte().contiguous().cpu().numpy()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from polyplab import Predictor, Study, robustness
 from polyplab.data.cache import decode
@@ -13,10 +14,12 @@ from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.io import write_png
 from polyplab.errors import PolyplabError
 from polyplab.inference.remedies import denoise, post_process
+from polyplab.models.output import Output
 from polyplab.results import store
 from polyplab.results.robustness import BASELINE, LABELS, RECORD, SCORES, Robustness, dice
 from polyplab.training.experiments import robustness_experiment
 from polyplab.training.recipe import Recipe
+from polyplab.training.runs import Run
 from polyplab.viz.robustness import remedy_gains, severity_curves
 from polyplab.viz.spoiler import Spoiler
 
@@ -73,6 +76,16 @@ def test_the_batched_scores_are_those_of_one_frame_at_a_time(
     errors = result.scores.groupby("method")["dice"].agg(lambda got: abs(got - expected).mean())
     assert errors[remedy] < 0.003  # 16 bits, against 32
     assert errors[remedy] == errors.min()
+
+
+def test_a_frame_without_presence_gets_an_empty_map(runs, monkeypatch):
+    class Doubting(torch.nn.Module):
+        def forward(self, images):
+            return Output(images[:, :1] * 0 + 9, presence=torch.tensor([9.0, -9.0]))
+
+    monkeypatch.setattr(Run, "model", lambda _: Doubting())
+    network = robustness._batched(runs["geometric"], torch.device("cpu"))
+    assert network(np.zeros((2, 64, 64, 3), np.uint8)).mean((1, 2)).tolist() == [255, 0]
 
 
 def test_a_frame_is_spoiled_alike_whatever_goes_with_it(study, runs, result):
