@@ -42,7 +42,9 @@ class Spoiler(widgets.VBox):
         if not (models and samples):
             raise PolyplabError("the widget needs at least one model and one frame with its mask")
         self.samples, self.synthetic = samples, synthetic
-        self._predictors = {name: Predictor(model, device, view="whole") for name, model in models.items()}
+        self._predictors = {
+            name: Predictor(model, device, view="whole") for name, model in models.items()
+        }
         datasets = {sample.dataset for sample in samples}
         self._masks = {d: Masks.of([s for s in samples if s.dataset == d]) for d in datasets}
         self._decode = lru_cache(4)(decode)

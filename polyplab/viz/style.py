@@ -24,7 +24,7 @@ KIND_STYLE = {  # the colour and the marker of each kind of number
 }
 MAX_PNG_BYTES = 120_000  # a notebook stores a larger figure as JPEG
 # Journals' submission checkers reject matplotlib's default, Type 3 fonts. Type 42 is TrueType.
-TRUETYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
+TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
 
 class NotebookFigure(Figure):
