@@ -14,6 +14,7 @@ from polyplab.data.predictions import NO_MASKS, Method, find_method, find_method
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import user_path
+from polyplab.results import leaks
 from polyplab.results.evaluation import Evaluation, check_kind
 from polyplab.results.scoring import score_set
 
@@ -151,10 +152,14 @@ def _score_method(
     if any(is_phantom(sets[dataset][0].mask) for dataset in method.maps):
         kind = "synthetic"
     covered = {dataset: _covered(method, dataset, sets[dataset], subset) for dataset in method.maps}
-    joined = Evaluation.concat(
-        score_set(method.maps[dataset], truths, method.name, kind, dataset, probabilities)
-        for dataset, truths in covered.items()
-    )
+    parts, predicted = [], {}
+    for dataset, truths in covered.items():
+        maps = method.maps[dataset]
+        if found := leaks.predict_record(maps):
+            predicted[dataset] = found
+        own_maps = probabilities or dataset in predicted
+        parts.append(score_set(maps, truths, method.name, kind, dataset, own_maps))
+    joined = Evaluation.concat(parts)
     unmeasured = [
         f"{method.name} on {dataset}: not measured, as there are no maps."
         for dataset in present
@@ -168,7 +173,10 @@ def _score_method(
         "sha256": dict(zip(datasets, (each["sha256"] for each in joined.metadata), strict=True)),
         "notes": notes + method.notes + unmeasured + joined.notes,
     }
-    return replace(joined, metadata=[record])
+    joined = replace(joined, metadata=[record])
+    for dataset, found in predicted.items():
+        joined = leaks.mark_predicted(joined, found, dataset, method.maps[dataset])
+    return joined
 
 
 def _covered(method: Method, dataset: str, truths: list[Truth], subset: bool) -> list[Truth]:

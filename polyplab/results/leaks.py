@@ -16,21 +16,17 @@ from polyplab.data.pairs import Sample
 from polyplab.data.splits import read_split
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run
+from polyplab.inference.outputs import INDEX, Record, read_record
 from polyplab.results.evaluation import Evaluation
 from polyplab.results.scoring import OWN_SPLIT
 
+UNCHECKED = "Could not check whether the model was trained on these frames"
 KVASIR_NAME = re.compile(r"c[jk][a-z0-9]{23}")
-
-
-def digests_of(samples: Sequence[Sample]) -> dict[tuple[str, str], str]:
-    """The `digests` that `mark` takes, for frames whose files are at hand."""
-    return {(s.dataset, s.name): hashlib.sha256(s.image.read_bytes()).hexdigest() for s in samples}
 
 
 def trained_on(run: str | Path, samples: Sequence[Sample]) -> list[bool]:
     """Whether each sample was a training frame of this run, or of one that it started from."""
-    digests = digests_of(samples)
-    rows = [(s.dataset, s.name, digests[s.dataset, s.name]) for s in samples]
+    rows = [(s.dataset, s.name, hashlib.sha256(s.image.read_bytes()).hexdigest()) for s in samples]
     frames = pd.DataFrame(rows, columns=["dataset", "name", "sha256"])
     found = [_in_training(frames, read_split(folder / "split.csv")) for folder, _ in _lineage(run)]
     return pd.concat(found, axis=1).any(axis=1).tolist()
@@ -60,9 +56,32 @@ def mark(
             if not (split["sha256"] != "").any():
                 notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
     except (PolyplabError, OSError, ValueError, KeyError) as error:
-        notes.append(f"Could not check whether the model was trained on these frames: {error}")
+        notes.append(f"{UNCHECKED}: {error}")
+    return _with_notes(replace(evaluation, scores=scores), notes).with_metadata(**facts)
+
+
+def predict_record(maps: Mapping[str, Path]) -> Record | None:
+    """The record of the `predict` folder that these maps lie in, if they do."""
+    parents = next(iter(maps.values())).parents
+    folders = [path.parent for path in parents if path.name in ("maps", "masks")]
+    return next((read_record(path) for path in folders if (path / INDEX).is_file()), None)
+
+
+def mark_predicted(
+    evaluation: Evaluation, record: Record, dataset: str, maps: Mapping[str, Path]
+) -> Evaluation:
+    """`mark` for one data set's `maps`, by frame, which `predict` wrote."""
+    if not record.run:
+        return _with_notes(evaluation, [f"{UNCHECKED}: {record.folder} names no run folder."])
+    inputs = record.inputs.values()
+    digests = {path: x.sha256 for x in inputs for path in (record.map(x.name), record.mask(x.name))}
+    frames = {(dataset, name): digests.get(path, "") for name, path in maps.items()}
+    return mark(evaluation, record.run, frames).with_metadata(model=record.model)
+
+
+def _with_notes(evaluation: Evaluation, notes: list[str]) -> Evaluation:
     records = [each | {"notes": each.get("notes", []) + notes} for each in evaluation.metadata]
-    return replace(evaluation, scores=scores, metadata=records).with_metadata(**facts)
+    return replace(evaluation, metadata=records)
 
 
 def _lineage(run: str | Path | None) -> Iterator[tuple[Path, dict[str, Any]]]:
