@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from polyplab.errors import PolyplabError
 from polyplab.metrics.statistics import ENDS, sign_flip_p, significant_sign
@@ -101,6 +100,8 @@ def effects(
     - `low` to `high` adds the two in quadrature. With one seed it is NaN, unless `spread`
       is the `seed_spread` of other experiments.
     """
+    from scipy import special  # slow to import, and `evaluate` never needs it
+
     if pairs is None:
         pairs = [(row, sweep.control) for row in sweep.rows if row != sweep.control]
     if not pairs:

@@ -6,19 +6,22 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from polyplab.data.catalog import PART_OF, canonical
+from polyplab.data.finder import PREDICT_INDEX
 from polyplab.data.names import pairing_key
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import read_split
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run
-from polyplab.inference.outputs import INDEX, Record, read_record
 from polyplab.results.evaluation import Evaluation
 from polyplab.results.scoring import OWN_SPLIT
+
+if TYPE_CHECKING:
+    from polyplab.inference.outputs import Record
 
 UNCHECKED = "Could not check whether the model was trained on these frames"
 KVASIR_NAME = re.compile(r"c[jk][a-z0-9]{23}")
@@ -60,15 +63,18 @@ def mark(
     return _with_notes(replace(evaluation, scores=scores), notes).with_metadata(**facts)
 
 
-def predict_record(maps: Mapping[str, Path]) -> Record | None:
+def predict_record(maps: Mapping[str, Path]) -> "Record | None":
     """The record of the `predict` folder that these maps lie in, if they do."""
-    parents = next(iter(maps.values())).parents
-    folders = [path.parent for path in parents if path.name in ("maps", "masks")]
-    return next((read_record(path) for path in folders if (path / INDEX).is_file()), None)
+    for folder in next(iter(maps.values())).parents:
+        if folder.name in ("maps", "masks") and folder.with_name(PREDICT_INDEX).is_file():
+            from polyplab.inference.outputs import read_record  # loads the video libraries
+
+            return read_record(folder.parent)
+    return None
 
 
 def mark_predicted(
-    evaluation: Evaluation, record: Record, dataset: str, maps: Mapping[str, Path]
+    evaluation: Evaluation, record: "Record", dataset: str, maps: Mapping[str, Path]
 ) -> Evaluation:
     """`mark` for one data set's `maps`, by frame, which `predict` wrote."""
     if not record.run:

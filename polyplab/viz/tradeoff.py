@@ -1,13 +1,9 @@
 """Accuracy against cost, for any methods and any measure of either."""
 
-from itertools import product
-
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+from adjustText import adjust_text
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
-from matplotlib.transforms import Bbox
 
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import KINDS
@@ -50,48 +46,11 @@ def accuracy_against_cost(
     ax.grid(alpha=0.2)
     figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     figure.draw_without_rendering()
-    _label_points(ax, methods[["cost", "score"]].to_numpy(float), list(methods["name"]))
+    points = methods[["cost", "score", "name"]].itertuples(index=False)
+    labels = [ax.text(x, y, plain(str(name)), size=8, in_layout=False) for x, y, name in points]
+    line = {"arrowstyle": "-", "color": "#999999", "lw": 0.6}
+    adjust_text(labels, ax=ax, expand=(1.2, 1.8), iter_lim=200, arrowprops=line)
     return figure
-
-
-def _label_points(ax: Axes, points: np.ndarray, names: list[str]) -> None:
-    """Each label takes the nearest place that is free. The most crowded points choose first."""
-    pixels, unit = ax.transData.transform(points), ax.figure.dpi / 72
-    taken = [Bbox([xy - 4 * unit, xy + 4 * unit]) for xy in pixels]
-    crowding = (np.linalg.norm(pixels[:, None] - pixels, axis=2) < 40 * unit).sum(1)
-    angles = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 20, 160, 340, 200, 70, 110, 290, 250])
-    for index in np.argsort(-crowding, kind="stable"):
-        name, at = plain(str(names[index])), pixels[index]
-        probe = ax.text(0, 0, name, size=8)
-        half = np.array(probe.get_window_extent().size) / 2 + unit
-        probe.remove()
-        places = []
-        for reach, angle in product((5, 14, 24, 36, 50), angles):
-            towards = np.array([np.cos(angle), np.sin(angle)])
-            end = at + reach * unit * towards
-            centre = end + half * towards / np.abs(towards).max()
-            box = Bbox([centre - half, centre + half])
-            steps = np.arange(10, reach, 3)[:, None] * unit * towards + at
-            line = [Bbox([step - unit, step + unit]) for step in steps]
-            outside = not (ax.bbox.contains(*box.p0) and ax.bbox.contains(*box.p1))
-            clashes = 5 * (box.count_overlaps(taken) + outside)
-            places.append((clashes + sum(b.count_overlaps(taken) for b in line), centre, box, line))
-            if not places[-1][0]:
-                break
-        _, centre, box, line = min(places, key=lambda place: place[0])
-        taken += [box, *line]
-        leader = {"arrowstyle": "-", "color": "#999999", "lw": 0.6, "shrinkA": 0, "shrinkB": 3}
-        ax.annotate(
-            name,
-            points[index],
-            (centre - at) / unit,
-            textcoords="offset points",
-            ha="center",
-            va="center",
-            size=8,
-            bbox={"pad": 0, "visible": False},
-            arrowprops=leader if line else None,
-        ).set_in_layout(False)
 
 
 def leaders(board: pd.DataFrame) -> Figure:

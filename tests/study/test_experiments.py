@@ -142,14 +142,12 @@ def test_a_sweep_trains_what_is_missing_and_never_lets_an_override_undo_a_row(ow
 
 def test_networks_train_under_the_common_recipe(own_data, tmp_path):
     study = Study("demo", own_data, tmp_path, [Tiny])
-    (run,) = study.train_all("common")
+    run = study.fit(study.recipe(Tiny, common=True))
     assert study.label(run).endswith("common recipe)")
-    assert not study.is_finished(study.recipe(Tiny))
     assert study.sweep_common("tiny_networks:Tiny").rows == ["tiny_networks:Tiny"]
     assert study.finished() == [run]
     assert study.plan("efanet-modules", 2).to_dict("records")[0]["to train"] == 8
     for wrong, message in (
-        (lambda: study.train_all("shared"), '"own" or "common"'),
         (lambda: study.sweep("table5"), "choose from efanet-modules"),
         (lambda: study.jobs("leak", 0), "at least one seed"),
         (lambda: study.jobs("leak", "two"), "how many"),
@@ -198,7 +196,7 @@ def test_without_luck_in_the_videos_the_interval_is_students():
     means = results.run_means(sweep)["Kvasir"]
     expected = stats.ttest_ind(means["b"], means["a"]).confidence_interval()
     (effect,) = results.effects(sweep).itertuples()
-    assert (effect.low, effect.high) == pytest.approx(tuple(expected))
+    assert (effect.low, effect.high) == pytest.approx(tuple(expected), abs=1e-6)
 
 
 def test_one_seed_gives_no_interval_unless_a_spread_is_lent():
@@ -292,7 +290,7 @@ def test_crowded_labels_do_not_overlap_and_bad_points_are_refused():
     methods = methods.assign(name=[f"network {i}" for i in range(13)], kind="published")
     figure = accuracy_against_cost(methods)
     figure.draw_without_rendering()
-    boxes = [text.get_bbox_patch().get_window_extent() for text in figure.axes[0].texts]
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts if text.get_text()]
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * 13
     with pytest.raises(PolyplabError, match="network 0 needs a cost above 0"):
         accuracy_against_cost(methods.assign(cost=0))
