@@ -1,105 +1,110 @@
-"""The data sets in a folder: their frames, and their masks if they have any."""
+"""The frames of one data set, from image files and videos, and their masks."""
 
-from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from polyplab.data.catalog import canonical
-from polyplab.data.finder import FRAME_FOLDER, MASK_FOLDER
-from polyplab.data.io import read_image, read_mask, resize_frame
-from polyplab.data.masks import is_photograph
-from polyplab.data.names import VIDEO_MARK, letters_and_digits, pairing_key, unmasked
+from polyplab.data.finder import Files, is_video
+from polyplab.data.io import Masks, read_image
+from polyplab.data.names import VIDEO_MARK, abridged, match, natural
+from polyplab.data.view import View, find_view
 from polyplab.errors import PolyplabError
-from polyplab.inference.video import is_video
-from polyplab.inspector.clip import Clip
-from polyplab.inspector.listing import Files, Lookup, Place, Tree, flat, in_order, shapes
-from polyplab.results.methods import by_affix
+from polyplab.inference.video import Video
+
+KnownTimes = Callable[[Path], np.ndarray | None]
+
+
+class Frame(NamedTuple):
+    path: Path
+    number: int | None = None  # within its video, from 0
 
 
 class Frames:
-    """One data set. Each frame of a video counts, under the name `video__000012`.
+    """Frames by name, in natural order. Frame 12 of `clip.mp4` is called `clip__000012`.
 
-    `table` gives the file in which `predict` listed a video's frames.
+    `known_times` gives the time of each frame of a video that `predict` has been through.
     """
 
-    def __init__(
-        self, files: Files, masks: Files, table: Callable[[str], Path | None] = lambda _: None
-    ) -> None:
-        self.files = dict(files)
-        self.clips: dict[str, tuple[Clip, int]] = {}
-        for name in [name for name, path in files.items() if is_video(path)]:
-            clip = Clip(path := self.files.pop(name), table(path))
-            try:
-                count = max(len(clip.times), 1)
-            except PolyplabError:  # it gets one frame, which shows the reason
-                count = 1
-            numbered = {f"{name}{VIDEO_MARK}{n:06}": (clip, n) for n in range(count)}
-            for taken in numbered.keys() & self.files.keys():  # frames that were also extracted
-                self.files[taken + Path(self.files[taken]).suffix] = self.files[taken]
-            self.clips |= numbered
-            self.files |= dict.fromkeys(numbered, path)
-        self.names = in_order(self.files)
-        self.masks = Lookup(self.names, masks)
+    def __init__(self, files: Files, masks: Files, known_times: KnownTimes = lambda _: None):
+        self.by_name: dict[str, Frame] = {}
+        self.videos: Files = {}
+        self.times: dict[Path, np.ndarray] = {}  # of each video's frames, in seconds
+        self._video = lru_cache(2)(self._open_video)
+        self._video_view = lru_cache(2)(lambda path: find_view(*self._video(path).samples()))
+        folders = {name.rpartition(VIDEO_MARK)[0] for name in files}
+        for name in sorted(files, key=natural):
+            path = files[name]
+            if is_video(path):
+                # Images in `clip/` keep their names, since they may be numbered unlike the video.
+                self._add_video(name + path.suffix if name in folders else name, path, known_times)
+            else:
+                self.by_name[name] = Frame(path)
+        self.names = list(self.by_name)
+
+        self.mask_paths = match(self.names, masks)
+        if not self.mask_paths and len(self.videos) == len(files) == 1:
+            # The masks of a single video need not carry its name.
+            prefix = next(iter(self.videos)) + VIDEO_MARK
+            self.mask_paths = match(self.names, {prefix + n: path for n, path in masks.items()})
+        self.masks = Masks(self.mask_paths.values(), map(self.image_file, self.mask_paths))
+        self._spare_masks = sorted(set(masks.values()).difference(self.masks.paths))
+
+    @property
+    def notes(self) -> list[str]:
+        spare = abridged((path.name for path in self._spare_masks), 3)
+        return self.masks.notes + ([f"masks without a frame: {spare}"] if spare else [])
+
+    def image_file(self, name: str) -> Path | None:
+        """None for a frame of a video."""
+        path, number = self.by_name[name]
+        return path if number is None else None
 
     def image(self, name: str) -> np.ndarray:
-        if not Path(self.files[name]).exists():
+        path, number = self.by_name[name]
+        if not path.exists():
             raise PolyplabError(
-                f"{self.files[name]} is gone. If the frames have moved, open their new folder: "
+                f"{path} is gone. If the frames have moved, open their new folder: "
                 "polyplab.inspect(frames, methods=results)"
             )
-        if name in self.clips:
-            clip, number = self.clips[name]
-            return clip.read(number)
-        return read_image(self.files[name])
+        return read_image(path) if number is None else self._video(path).read(number)
 
     def mask(self, name: str) -> np.ndarray | None:
-        path = self.masks.get(name)
-        return read_mask(path) if path else None
+        return self.masks.read(self.mask_paths[name]) if name in self.mask_paths else None
+
+    def view(self, name: str, image: np.ndarray) -> View:
+        """The endoscopic view. All frames of a video share one, as they do in `predict`."""
+        path, number = self.by_name[name]
+        return find_view(image) if number is None else self._video_view(path)
+
+    def pixel_aspect(self, name: str) -> float:
+        path, number = self.by_name[name]
+        return 1 if number is None else float(self._video(path).aspect)
+
+    def title(self, name: str) -> str:
+        """The frame's name, and its time if it is part of a video."""
+        path, number = self.by_name[name]
+        if number is None:
+            return name
+        minutes, seconds = divmod(round(max(0, self.times[path][number]), 3), 60)
+        return f"{name} at {minutes:.0f}:{seconds:06.3f}"
+
+    def _add_video(self, name: str, path: Path, known_times: KnownTimes) -> None:
+        times = np.zeros(1)  # an unreadable video gets one frame, whose panel gives the reason
+        with suppress(PolyplabError):
+            known = known_times(path)
+            times = Video(path).times if known is None else known
+        self.videos[name], self.times[path] = path, times
+        self.by_name |= {frame_name(name, n): Frame(path, n) for n in range(len(times))}
+
+    def _open_video(self, path: Path) -> Video:
+        video = Video(path)
+        video.times = self.times[path]
+        return video
 
 
-def split_tree(tree: Tree) -> dict[Place, tuple[Files, Files]]:
-    """The frames and the masks of each data set. A folder that has a mask folder is one."""
-    named = {part: files for place, files in tree.items() for part in place if _is_masks(part)}
-    for_masks = {part for part, files in named.items() if not _photographs(files)}
-    roots = {place[:i] for place in tree for i, part in enumerate(place) if part in for_masks}
-    sets: dict[Place, tuple[Tree, Tree]] = defaultdict(lambda: ({}, {}))
-    for place, files in sorted(tree.items()):
-        root = max((r for r in roots if place[: len(r)] == r), key=len, default=())
-        first, *rest = place[len(root) :] or ("",)
-        role = first in for_masks or (root in roots and _is_frames(first))
-        part, inner = sets[root][first in for_masks], tuple(rest) if role else place[len(root) :]
-        part[place[len(root) :] if inner in part else inner] = files
-    pairs = {root: (flat(frames), flat(masks)) for root, (frames, masks) in sorted(sets.items())}
-    return {root: (f, m) if m else _by_affix(f) for root, (f, m) in pairs.items() if f}
-
-
-def _is_masks(folder: str) -> bool:
-    return bool(MASK_FOLDER.fullmatch(letters_and_digits(folder)))
-
-
-def _photographs(files: Files) -> bool:
-    """Whether the first of some files that are named like masks is a frame after all."""
-    try:
-        return is_photograph(resize_frame(read_image(min(files.values())), 256, 256))
-    except PolyplabError:
-        return False
-
-
-def _is_frames(folder: str) -> bool:
-    return bool(
-        FRAME_FOLDER.fullmatch(letters_and_digits(folder)) or canonical(folder) or folder == "train"
-    )
-
-
-def _by_affix(files: Files) -> tuple[Files, Files]:
-    """Tell apart the masks that lie among the frames, such as `7_mask` beside `7`."""
-    if all(unmasked(shape) == shape for shape in shapes(files)):
-        return files, {}
-    frames, masks = by_affix(files)
-    if not frames or _photographs(masks):
-        return files, {}
-    taken = set(map(pairing_key, frames))
-    alone = {name: masks.pop(name) for name in list(masks) if pairing_key(name) not in taken}
-    return frames | alone, masks
+def frame_name(video: str, number: int) -> str:
+    return f"{video}{VIDEO_MARK}{number:06}"

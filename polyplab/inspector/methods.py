@@ -1,133 +1,143 @@
-"""Where a frame's map comes from: a folder of maps, a network, or both."""
+"""Where a frame's map comes from: a folder of maps or a network."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
+import cv2
 import numpy as np
 
-from polyplab.data.catalog import canonical
-from polyplab.data.io import read_map, resize_frame
+from polyplab.data.finder import Files
+from polyplab.data.io import Maps, Masks, resize_frame
+from polyplab.data.view import View
 from polyplab.errors import PolyplabError
-from polyplab.inference.outputs import INDEX
-from polyplab.inference.predictor import Predictor, find_run
-from polyplab.inspector.frames import Frames, split_tree
-from polyplab.inspector.listing import Files, Lookup, flat, walk
-from polyplab.results.methods import maps_folder, same_set, set_folders
+from polyplab.files import find_run
+from polyplab.inference.predictor import HALF, Predictor
+from polyplab.inspector.frames import Frames
+from polyplab.metrics.detection import SPECK
 
 if TYPE_CHECKING:
     from torch import nn
 
+ReadImage = Callable[[], np.ndarray]  # a frame is decoded only if the method needs it
+NO_MAP = "no map of this frame"
 
-class Maps:
-    """A folder of maps, one of `<data set>/` folders, or `predict`'s with its `names`."""
 
-    def __init__(
-        self, folder: Path, sets: Mapping[str, Frames], names: Files | None = None
-    ) -> None:
-        self.names, self.sets = names or {}, sets
-        self.folder = folder / "maps" if self.names else folder
+class Verdict(NamedTuple):
+    """What a method reports for a frame, apart from the map."""
 
-    @cached_property
-    def lookups(self) -> dict[str, Lookup]:
-        tree = walk(str(self.folder))
-        for path in set_folders(self.folder, [n.rpartition("/")[2] for n in self.sets]).values():
-            if (inner := maps_folder(path)) != path:  # `walk` does not enter what `predict` wrote
-                tree |= {(path.name, *place): files for place, files in walk(str(inner)).items()}
-        mirrored = {"/".join(root): pair[0] for root, pair in split_tree(tree).items()}
-        found = {}
-        for dataset, frames in self.sets.items():
-            wanted = dataset.rpartition("/")[2]
-            own = {p[1:]: files for p, files in tree.items() if p and same_set(p[0], wanted)}
-            others = {p[0] for p in tree if p and (p[0] in self.sets or canonical(p[0]))}
-            rest = {} if others else mirrored.get("", {})
-            found[dataset] = Lookup(frames.names, mirrored.get(dataset) or flat(own) or rest)
-        return found
+    marked: float  # the share that its finding covers, or 0 without a finding
+    presence: float | None = None
+    event: int = 0
+    view_area: int | None = None  # in pixels, if `marked` is a share of the view
 
-    def cover(self) -> bool:
-        """Whether any frame has a map here."""
-        first = (self._path(dataset, frames.names[0]) for dataset, frames in self.sets.items())
-        paths = (path for frames in self.sets.values() for path in frames.files.values())
-        return any(first) or any(p in self.names for p in paths) or any(self.lookups.values())
 
-    def read(self, dataset: str, name: str) -> np.ndarray | None:
-        if not (path := self._path(dataset, name)):
-            return None
-        grey = read_map(path)
-        return grey * np.uint8(255) if grey.max() == 1 and self._labels else grey
+class Method:
+    """The defaults are those of a method that has nothing but maps."""
 
-    def _path(self, dataset: str, name: str) -> str | Path | None:
-        """The folder is listed only if the map is not where one would first look."""
-        frames = self.sets[dataset]
-        if stem := self.names.get(frames.files[name]):
-            frame = f".frames/{frames.clips[name][1]:06}" if name in frames.clips else ""
-            return path if (path := self.folder / f"{stem}{frame}.png").exists() else None
-        if len(self.sets) == 1 and (path := self.folder / f"{name}.png").exists():
-            return path
-        return self.lookups[dataset].get(name)
+    network: "Network | None" = None  # gives the side outputs
 
-    @cached_property
-    def _labels(self) -> bool:
-        """As in scoring, maps that all peak at 1 are masks. Fifty of each set stand for all."""
-        if (self.folder.parent / INDEX).exists():  # `predict`'s, which are faint without a polyp
-            return False
-        sets = [list(lookup.files.values()) for lookup in self.lookups.values()]
-        for path in (path for paths in sets for path in paths[:: len(paths) // 50 + 1]):
-            with suppress(PolyplabError):  # a damaged map says so when its frame comes up
-                if read_map(path).max() > 1:
-                    return False
+    def predict(self, frames: Frames, name: str, image: ReadImage) -> tuple[np.ndarray, Verdict]:
+        """The frame's map as uint8, at any size, and the verdict."""
+        raise NotImplementedError
+
+    def stored_verdict(self, frames: Frames, name: str) -> Verdict | None:
+        """The verdict, if it is known without reading the map."""
+        return None
+
+    def covers(self, frames: Frames) -> bool:
+        """Whether any of the frames has a map."""
         return True
 
+    def view(self, frames: Frames, name: str, image: np.ndarray) -> View:
+        return frames.view(name, image)
 
-class Network:
+    def events(self, frames: Frames) -> set[str]:
+        """The name of each event's best frame."""
+        return set()
+
+    def notes(self) -> list[str]:
+        return []
+
+
+class StoredMaps(Method):
+    """Maps that the finder has paired with the frames of one data set."""
+
+    def __init__(
+        self, frames: Frames, paths: Files, network: "Network | None" = None, ours: bool = False
+    ) -> None:
+        self.paths, self.network = paths, network
+        masks = None
+        if paths.keys() == frames.mask_paths.keys():
+            masks = frames.masks
+        elif paths.keys() <= frames.mask_paths.keys():
+            masks = Masks([frames.mask_paths[n] for n in paths], map(frames.image_file, paths))
+        self.maps = Maps(paths.values(), map(frames.image_file, paths), masks, probabilities=ours)
+
+    def predict(self, frames: Frames, name: str, image: ReadImage) -> tuple[np.ndarray, Verdict]:
+        if name not in self.paths:
+            raise PolyplabError(NO_MAP)
+        probability = self.maps.read(self.paths[name])
+        marked = np.count_nonzero(probability >= HALF) / probability.size
+        return probability, Verdict(marked if marked >= SPECK else 0)
+
+    def covers(self, frames: Frames) -> bool:
+        return bool(self.paths)
+
+    def notes(self) -> list[str]:
+        return self.maps.notes
+
+
+class Network(Method):
     """Shipped weights, a run folder or an ONNX file, loaded when it is first needed."""
 
-    def __init__(self, model: str | Path, device: str | None = None) -> None:
-        self.model, self.device, self._lock = model, device, Lock()
+    def __init__(self, model: str | Path, device: str | None, whole_frames: bool = False) -> None:
+        self.model, self.device, self.whole_frames = model, device, whole_frames
+        self.network, self._lock = self, Lock()
 
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self.model, self.device)
 
     @cached_property
-    def _module(self) -> tuple["nn.Module", int]:
+    def _module_and_size(self) -> tuple["nn.Module", int]:
         from polyplab.training.runs import Run
 
         run = Run.open(find_run(self.model))
         return run.model(), run.recipe.input_size
 
-    def __call__(self, frame: np.ndarray) -> np.ndarray:
+    def predict(self, frames: Frames, name: str, image: ReadImage) -> tuple[np.ndarray, Verdict]:
+        view = frames.view(name, pixels := image())
         with self._lock:
-            return self._predictor(frame)
+            found = self._predictor.find(pixels, view)
+        marked = sum(region["share"] for region in found.regions)
+        return found.probability, Verdict(marked, found.presence, 0, view.box[2] * view.box[3])
 
-    def sides(self, frame: np.ndarray) -> dict[str, np.ndarray]:
-        """The side outputs, finest first, and the edge map, as uint8 at their own sizes.
+    def side_outputs(self, frames: Frames, name: str, image: np.ndarray) -> list[tuple]:
+        """The title, own size and map of each side output, finest first, and of the edge map.
 
         They are numbered as in EFA-Net's paper, where output 1 is the final map.
         """
         if Path(self.model).suffix.lower() == ".onnx":
-            return {}
+            return []
         import torch
 
         from polyplab.inference.torch_runtime import as_input
         from polyplab.models.output import as_output
 
+        view = View.whole(image) if self.whole_frames else frames.view(name, image)
         with self._lock, torch.inference_mode():
-            module, size = self._module
-            batch = as_input(torch.from_numpy(resize_frame(frame, size, size)))
+            module, size = self._module_and_size
+            batch = as_input(torch.from_numpy(resize_frame(view.crop(image), size, size)))
             output = as_output(module(batch), batch)
-        logits = {f"side output {i}": side for i, side in enumerate(output.sides, 2)}
-        logits |= {} if output.edge is None else {"edge map": output.edge}
-        return {
-            name: (255 * x[0, 0].sigmoid()).round().byte().numpy() for name, x in logits.items()
-        }
-
-
-class Method(NamedTuple):
-    """With both, the stored maps are shown, and the network gives the side outputs."""
-
-    maps: Maps | None = None
-    network: Network | None = None
+        named = {f"side output {i}": side for i, side in enumerate(output.sides, 2)}
+        if output.edge is not None:
+            named["edge map"] = output.edge
+        outputs = []
+        for title, logits in named.items():
+            grey = (255 * logits[0, 0].sigmoid()).round().byte().numpy()
+            placed = view.place(cv2.resize(grey, view.box[2:]), image)
+            outputs.append((title, f"{grey.shape[1]}x{grey.shape[0]}", placed))
+        return outputs

@@ -1,5 +1,6 @@
 """The inspector, worked from code as a user works it by hand."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -7,20 +8,18 @@ import threading
 
 import cv2
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import polyplab
-from polyplab.data.io import read_map, write_png
-from polyplab.data.names import natural
+from polyplab.data.io import Maps, read_image, write_png
 from polyplab.data.phantoms import phantom
 from polyplab.errors import PolyplabError
+from polyplab.inference.findings import overlay as outlined
 from polyplab.inference.video import Video, video_writer
-from polyplab.inspector import frames, methods
-from polyplab.inspector.clip import Clip
-from polyplab.inspector.listing import in_order
+from polyplab.inspector import frames
+from polyplab.results import evaluate
 from polyplab.viz import overlay
 
 GREY = np.full((100, 100, 3), 120, np.uint8)
@@ -119,6 +118,16 @@ def test_without_masks_sizes_go_by_the_finding(clinic):
     assert chosen(view, size="no polyp") == ["f2"]
 
 
+@pytest.mark.parametrize("source", ["data", "data/images"])
+def test_the_filter_for_findings_leaves_out_specks(clinic, source):
+    speck = np.zeros((200, 200), np.uint8)
+    speck[5, 5:8] = 255
+    write_png(clinic / "a/f2.png", speck)
+    view = polyplab.inspect(clinic / source, methods=clinic / "a")
+    assert chosen(view, finding="yes") == ["f1", "f10", "f11"]
+    assert chosen(view, finding="no") == ["f2"]
+
+
 def test_what_is_missing_or_damaged_is_said_and_stops_nothing(clinic):
     (clinic / "a/f1.png").unlink()
     (clinic / "data/images/f2.png").write_bytes(b"junk")
@@ -140,7 +149,7 @@ def test_bad_calls_are_refused(clinic):
         ([clinic / "empty"], "no frames or videos"),
         ([GREY], "not ndarray"),
         ([data, clinic / "other", a], "no mask is named like any frame"),
-        ([data, None, clinic / "other"], "no map is named like any frame"),
+        ([data, None, clinic / "other"], "is named like any of the 4 frames"),
         ([data, None, "efanet"], "shipped weights"),
         ([data, None, [a, a]], "two methods are called a"),
     ]:
@@ -155,25 +164,22 @@ def test_bad_calls_are_refused(clinic):
         ("d/7", "d/p7", "p/007", ["d"]),
         ("d/Original/v/7", "d/Ground Truth/v/7", "p/v__7", ["d"]),
         ("d/7", "d/masks/7", "p/7", ["d"]),
+        ("d/imagesTr/x_0000", "d/labelsTr/x", "p/x_0000", ["d"]),
+        ("d/images_C1/x_", "d/masks_C1/x_mask", "p/x_", ["d"]),
+        ("d/test/A/images/7", "d/test/A/masks/7", "p/net/A/7", ["test/A"]),
         ("d/Kvasir-SEG/images/7", "d/Kvasir-SEG/masks/7", "p/Kvasir/7", ["Kvasir-SEG"]),
         ("d/x/s/images/7", "d/x/s/masks/7", "p/net/s/7", ["x/s"]),
     ],
 )
-def test_layouts_and_maps_of_zeros_and_ones(tmp_path, frame, mask, prediction, sets):
+def test_it_opens_what_evaluate_scores_and_by_its_name(tmp_path, frame, mask, prediction, sets):
     for name, array in ((frame, GREY), (mask, box(30)), (prediction, box(30, 1))):
         write_png(tmp_path / f"{name}.png", array)
     view = polyplab.inspect(tmp_path / "d", methods=tmp_path / "p")
     assert (list(view.dataset.options), len(view.selection.names)) == (sets, 1)
     assert captions(view)[1].startswith("Dice 1.000")
-
-
-def test_faint_maps_of_predict_are_not_taken_for_masks(tmp_path):
-    write_png(tmp_path / "frames/7.png", GREY)
-    polyplab.predict(tmp_path / "frames", tmp_path / "found")
-    write_png(tmp_path / "found/maps/7.png", box(30, 1))
-    for method in ("found", "found/maps"):
-        view = polyplab.inspect(tmp_path / "frames", methods=tmp_path / method)
-        assert (view.method.value, captions(view)[1][:12]) == ("found", "0.00% marked")
+    assert "read as binary masks" in view.notes.value
+    scores = evaluate(tmp_path / "p", tmp_path / "d" / sets[0].rpartition("/")[0]).scores
+    assert list(view.method.options) == list(scores["method"])
 
 
 def test_one_damaged_map_of_zeros_and_ones_hides_no_other(clinic):
@@ -183,22 +189,16 @@ def test_one_damaged_map_of_zeros_and_ones_hides_no_other(clinic):
     assert captions(view)[1].startswith("Dice 1.000")
 
 
-def test_a_map_of_one_set_is_never_shown_on_another(tmp_path):
-    for name in ("d/one/images", "d/one/masks", "d/two/images", "d/two/masks", "p/one"):
-        write_png(tmp_path / name / "7.png", box(30))
-    view = polyplab.inspect(tmp_path / "d", methods=tmp_path / "p")
-    assert captions(view)[1].startswith("Dice 1.000")
-    assert chosen(view, dataset="two") and captions(view)[1] == "no map of this frame"
-
-
 def test_names_stay_text_and_saving_replaces_nothing(clinic):
     name = r"<img src=x> $\bad$"
     for folder in ("data/images", "a"):
         shutil.copy(clinic / folder / "f1.png", clinic / folder / f"{name}.png")
+    (clinic / f"data/{name}.txt").touch()
     view = polyplab.inspect(clinic / "data", methods={name: clinic / "a"}, out=clinic / "out")
     chosen(view, text="bad")
     for shown in (view.heading, view.pictures.children[1].children[1]):
         assert "&lt;img src=x&gt;" in shown.value and "<img" not in shown.value
+    assert "&lt;img src=x&gt;" in view.notes.value and "<img" not in view.notes.value
     assert view.save() != view.save()
     assert sorted(p.suffix for p in (clinic / "out").iterdir()) == [".pdf"] * 2 + [".png"] * 2
 
@@ -210,65 +210,8 @@ def test_opening_reads_two_frames_however_many_there_are(clinic, monkeypatch):
     monkeypatch.setattr(frames, "read_image", lambda path: read.append(path) or GREY)
     view = polyplab.inspect(clinic / "data", methods=clinic / "a")
     chosen(view, threshold=0.3, view="errors")
-    view.session._pool.shutdown()
-    assert (len(view.selection.names), len(read)) == (304, 3)  # one mask, and two frames
-
-
-def test_a_slow_sort_leaves_the_controls_alive_and_yields_to_a_newer_choice(view, monkeypatch):
-    release = threading.Event()
-
-    def slow(path):
-        assert not path.name.startswith("f10") or release.wait(60)
-        return read_map(path)
-
-    monkeypatch.setattr(methods, "read_map", slow)
-    view.order.value, view.threshold.value = "worst first", 0.9
-    assert view.name == "f1" and captions(view)[1].startswith("Dice 0.000")
-    view.order.value = "by name"
-    release.set()
-    assert view.wait().selection.names == ["f1", "f2", "f10", "f11"]
-
-
-def test_results_of_predict_open_with_one_call_and_match_predicting_on_demand(tmp_path):
-    source, out = tmp_path / "case", tmp_path / "found"
-    write_png(source / "x.png", phantom(1, polyps=1)[0])
-    write_png(source / "day2/y.png", phantom(2, polyps=1)[0])
-    cv2.imwrite(str(source / "x.jpg"), phantom(3, polyps=1)[0][..., ::-1])
-    (source / "broken.mp4").write_bytes(b"junk")
-    with video_writer(source / "clip.mp4", 25) as write:
-        for seed in range(3):
-            write(phantom(seed, polyps=1)[0])
-    polyplab.predict(source, out)
-    stored, live = polyplab.inspect(out), polyplab.inspect(source)
-    names = ["broken__000000", *(f"clip__00000{i}" for i in range(3)), "day2__y", "x", "x.png"]
-    assert stored.selection.names == live.selection.names == names
-    assert "cannot be read as a video" in captions(stored)[0]
-    for _ in names[1:]:
-        stored.step(1), live.step(1)
-        assert np.array_equal(stored.panels[1].picture, live.panels[1].picture)
-    last = captions(stored)
-    source.rename(tmp_path / "moved")
-    assert "If the frames have moved" in captions(polyplab.inspect(out))[0]
-    moved = polyplab.inspect(tmp_path / "moved", methods=out)
-    moved.step(1)
-    assert "marked" in captions(moved)[1]
-    moved.step(9)
-    assert captions(moved) == last
-
-
-@pytest.mark.parametrize("times", ["none", "true", "useless"])
-def test_any_frame_of_a_video_is_the_frame_that_predict_saw(tmp_path, times):
-    with video_writer(path := tmp_path / "clip.mp4", 29.97) as write:
-        for i in range(120):
-            write(np.roll(GREY + box(20)[..., None] // 2, 3 * i, 1) // 2 + i)
-    video = Video(path)
-    truth, seconds = zip(*((frame, video.seconds) for frame in video), strict=True)
-    if times != "none":
-        table = {"frame": range(120), "seconds": seconds if times == "true" else 0}
-        pd.DataFrame(table).round(6).to_csv(tmp_path / "clip.csv")
-    clip = Clip(str(path), tmp_path / "clip.csv")
-    for number in (119, 0, 1, 1, 77, 76, 30, 100, 5):
-        assert np.array_equal(clip.read(number), truth[number])
+    assert len(view.selection.names) == 304
+    assert {path.stem for path in read} in ({"f1"}, {"f1", "f2"})  # the next is read ahead
 
 
 def test_a_study_opens_with_its_scores_and_side_outputs(own_data, tmp_path):
@@ -281,13 +224,6 @@ def test_a_study_opens_with_its_scores_and_side_outputs(own_data, tmp_path):
     titles = [panel.title for panel in view.panels[2:]]
     assert titles == ["side output 2", "side output 3", "side output 4", "edge map"]
     assert view.save().parent == tmp_path / "figures"
-
-
-@given(st.lists(st.text("ab_019", min_size=1, max_size=6), unique=True))
-def test_the_quick_sort_puts_numbers_in_natural_order(names):
-    numbered = [f"f{name}" for name in names if name.isdecimal()]
-    assert in_order(numbered) == sorted(numbered, key=natural)
-    assert sorted(in_order(names)) == sorted(names)
 
 
 def test_stored_maps_open_without_torch(clinic):
@@ -303,7 +239,7 @@ def test_a_frame_that_is_named_like_a_mask_stays_a_frame(tmp_path, name, border)
         wide = np.pad(phantom(seed, polyps=1)[0], [(0, 0), (border, border), (0, 0)])
         write_png(tmp_path / f"{stem}.png", wide)
     (found,) = polyplab.inspect(tmp_path).session.sets.values()
-    assert (len(found.names), found.masks.files) == (2, {})
+    assert (len(found.names), found.mask_paths) == (2, {})
 
 
 def test_a_coloured_mask_stays_a_mask_and_hides_no_frame(tmp_path):
@@ -312,13 +248,272 @@ def test_a_coloured_mask_stays_a_mask_and_hides_no_frame(tmp_path):
         write_png(tmp_path / f"{stem}.png", image)
     cv2.imwrite(str(tmp_path / "1_mask.jpg"), (mask[..., None] > 0) * np.uint8([0, 0, 255]))
     (found,) = polyplab.inspect(tmp_path).session.sets.values()
-    assert (found.names, list(found.masks.files)) == (["1", "p2"], ["1_mask"])
+    assert (found.names, found.mask_paths) == (["1", "p2"], {"1": tmp_path / "1_mask.jpg"})
 
 
-@pytest.mark.filterwarnings("error:Glyph")
-@pytest.mark.parametrize(("name", "shown"), [("Jörg", "Jörg"), ("息肉", r"\u606f\u8089")])
-def test_a_saved_view_shows_any_name(tmp_path, name, shown):
-    write_png(tmp_path / f"in/{name}.png", GREY)
-    view = polyplab.inspect(tmp_path / "in", out=tmp_path / "out")
-    assert view.save().exists()
-    assert shown in view.figure().axes[0].get_title()
+def test_masks_without_frames_open_as_they_do_in_evaluate(clinic):
+    shutil.rmtree(clinic / "data/images")
+    assert captions(polyplab.inspect(clinic / "data", methods=clinic / "a"))[1][:10] == "Dice 1.000"
+
+
+def test_a_map_of_swapped_width_and_height_is_not_drawn(tmp_path):
+    write_png(tmp_path / "frames/1.png", GREY[:60])
+    write_png(tmp_path / "p/1.png", box(30)[:, :60])
+    panel = polyplab.inspect(tmp_path / "frames", methods=tmp_path / "p").panels[1]
+    assert panel.picture is None and "swapped" in panel.caption
+
+
+@pytest.fixture
+def benchmarks(tmp_path):
+    """Two data sets with the same file names. Each one's maps are right for it alone."""
+    for dataset, side in (("CVC-ClinicDB", 20), ("CVC-ColonDB", 50)):
+        for name in (1, 150):
+            write_png(tmp_path / f"data/{dataset}/images/{name}.png", GREY + side)
+            write_png(tmp_path / f"data/{dataset}/masks/{name}.png", box(side))
+            write_png(tmp_path / f"Su/{dataset}/{name}.png", box(side))
+    return tmp_path
+
+
+def test_maps_of_one_data_set_are_never_drawn_on_another(benchmarks):
+    data, colon = benchmarks / "data", benchmarks / "Su/CVC-ColonDB"
+    view = polyplab.inspect(data, methods=colon)
+    assert (view.dataset.value, view.method.value) == ("CVC-ColonDB", "Su")
+    assert captions(view)[1].startswith("Dice 1.000")
+    assert chosen(view, dataset="CVC-ClinicDB") and captions(view)[1] == "no map of this frame"
+
+    polyplab.predict(data / "CVC-ClinicDB/images", benchmarks / "found")
+    clinic = data / "CVC-ClinicDB"
+    for source in (clinic, clinic / "images", clinic / "images/1.png", benchmarks / "found"):
+        with pytest.raises(PolyplabError, match="holds maps of CVC-ColonDB"):
+            polyplab.inspect(source, methods={"Su": colon})
+        view = polyplab.inspect(source, clinic / "masks", benchmarks / "Su")
+        assert captions(view)[-1].startswith("Dice 1.000")
+    view = polyplab.inspect(data, methods=benchmarks / "found")
+    assert chosen(view, dataset="CVC-ColonDB") and view.panels[1].picture is None
+    with pytest.raises(PolyplabError, match="named after their data set"):
+        polyplab.inspect(data, methods=colon.rename(benchmarks / "unnamed"))
+
+
+def test_cvc_300_is_taken_from_colondb(benchmarks):
+    write_png(benchmarks / "Other/CVC-300/150.png", box(50))
+    view = polyplab.inspect(benchmarks / "data", methods=benchmarks / "Other/CVC-300")
+    assert (view.dataset.value, view.selection.names) == ("CVC-300", ["150"])
+    assert captions(view)[1].startswith("Dice 1.000")
+
+
+def test_paths_work_from_the_notebooks_folder(clinic, monkeypatch):
+    (clinic / "notebooks").mkdir()
+    monkeypatch.chdir(clinic / "notebooks")
+    view = polyplab.inspect("data/images", "data/masks", "a")
+    assert captions(view)[1].startswith("Dice 1.000")
+    assert view.session.out == clinic / "outputs/inspector"
+
+
+@pytest.fixture
+def finish_sort(view, monkeypatch):
+    """Starts a sort that stalls at the third frame. Call it to let the sort end."""
+    release, read = threading.Event(), Maps.read
+
+    def slow(self, path):
+        assert not path.name.startswith("f10") or release.wait(60)
+        return read(self, path)
+
+    monkeypatch.setattr(Maps, "read", slow)
+    view.order.value = "worst first"
+    yield release.set
+    release.set()
+
+
+def test_a_slow_sort_leaves_the_controls_alive_and_yields_to_a_newer_choice(view, finish_sort):
+    view.threshold.value = 0.9
+    assert view.name == "f1" and captions(view)[1].startswith("Dice 0.000")
+    view.order.value = "by name"
+    finish_sort()
+    assert view.wait().selection.names == ["f1", "f2", "f10", "f11"]
+
+
+def test_saving_during_a_sort_saves_the_frame_on_show(view, finish_sort):
+    assert view.save().name == "inspector_f1.png"
+    finish_sort()
+    assert view.figure().axes[0].get_title().startswith("data: f2")
+
+
+@settings(max_examples=6)
+@given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 90)), min_size=1, max_size=4))
+def test_worst_first_is_the_order_of_dice(tmp_path_factory, sides):
+    folder = tmp_path_factory.mktemp("order")
+    for i, (truth, marked) in enumerate(sides):
+        for name, array in (("d/images", GREY), ("d/masks", box(truth)), ("p", box(marked))):
+            write_png(folder / f"{name}/{i}.png", array)
+    view = polyplab.inspect(folder / "d", methods=folder / "p")
+    order = [sides[int(name)] for name in chosen(view, order="worst first")]
+    dice = [2 * min(a, b) ** 2 / (a * a + b * b) if a or b else 1 for a, b in order]
+    assert dice == sorted(dice) and len(order) == len(sides)
+    view.close()
+
+
+def write_video(path, pictures, fps=25):
+    with video_writer(path, fps) as write:
+        for picture in pictures:
+            write(picture)
+
+
+def on_screen(picture):
+    """A processor's screen, with a pure blue "name" left of the view."""
+    screen = np.zeros((240, 400, 3), np.uint8)
+    screen[20:220, 160:380] = cv2.resize(picture, (220, 200))
+    screen[30:36, 10:120:2] = screen[30:36, 11:120:4] = (0, 0, 255)
+    return screen
+
+
+@pytest.fixture(scope="module")
+def predicted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("predicted")
+    write_png(folder / "case/x.png", on_screen(phantom(1, polyps=1)[0]))
+    write_png(folder / "case/day2/x.png", phantom(2, polyps=1)[0])
+    cv2.imwrite(str(folder / "case/x.jpg"), phantom(3, polyps=1)[0][..., ::-1])
+    polyp, dark = on_screen(phantom(1, polyps=1)[0]), on_screen(GREY * 0)
+    write_video(folder / "case/clip.mp4", [dark, *[polyp] * 3, *[dark] * 6, *[polyp] * 3], fps=4)
+    polyplab.predict(folder / "case", folder / "found")
+    return folder
+
+
+def all_panels(view):
+    """The first method's panel of every frame."""
+    panels = {}
+    for view.position.value in range(1, view.position.max + 1):
+        panels[view.name] = view.panels[-1]
+    return panels
+
+
+def test_results_of_predict_equal_predicting_on_demand(predicted):
+    stored, live = (all_panels(polyplab.inspect(predicted / name)) for name in ("found", "case"))
+    names = [*(f"clip__{i:06}" for i in range(13)), "day2__x", "x", "x.png"]
+    assert list(stored) == list(live) == names
+    for name in names:
+        assert np.array_equal(stored[name].picture, live[name].picture)
+        assert stored[name].caption.startswith(live[name].caption)
+        assert "\npresence " in live[name].caption
+
+
+def test_a_video_has_times_findings_and_events(predicted):
+    view = polyplab.inspect(predicted / "found")
+    view.step_event(1)
+    assert view.name[-2:] in ("01", "02", "03") and captions(view)[1].endswith("event 1")
+    view.step_event(1)
+    assert view.name[-2:] in ("10", "11", "12") and captions(view)[1].endswith("event 2")
+    view.step_event(1)
+    assert "No further event" in view.message.value and captions(view)[1].endswith("event 2")
+    view.step_event(-1)
+    assert captions(view)[1].endswith("event 1")
+    view.position.value = 6
+    assert "clip__000005 at 0:01.250" in view.heading.value
+    assert captions(view)[1].endswith("no finding")
+    names = chosen(view, text="clip", finding="yes")
+    assert [int(name[-2:]) for name in names] == [1, 2, 3, 10, 11, 12]
+
+
+@pytest.mark.parametrize("source", ["found", "case"])
+@pytest.mark.parametrize("name", ["x.png", "clip__000002", "clip__000005"])
+def test_a_saved_view_holds_nothing_from_outside_the_view(predicted, source, name):
+    def has_name(picture):
+        return (picture[..., 2].astype(int) - picture[..., :2].max(axis=2) > 80).any()
+
+    view = polyplab.inspect(predicted / source)
+    assert chosen(view, text=name) and has_name(view.panels[0].picture)
+    frame, result = (np.asarray(ax.images[0].get_array()) for ax in view.figure().axes)
+    assert not has_name(frame) and not has_name(result)
+    assert np.array_equal(frame[100:300, 350:550], view.panels[0].picture[100:300, 350:550])
+
+
+def test_a_saved_view_keeps_to_the_view_that_predict_was_given(predicted, tmp_path):
+    predictor = polyplab.Predictor(view=(200, 50, 100, 100))
+    polyplab.predict(predicted / "case/x.png", tmp_path, predictor)
+    picture = polyplab.inspect(tmp_path).figure().axes[0].images[0].get_array()
+    assert np.count_nonzero(picture.any(axis=2)) == pytest.approx(160 * 160, rel=0.03)
+
+
+def test_results_follow_a_files_content_and_not_its_name(predicted, tmp_path):
+    before = all_panels(polyplab.inspect(predicted / "found"))
+    moved = shutil.copytree(predicted / "case", tmp_path / "moved")
+    (moved / "clip.mp4").rename(moved / "renamed.mp4")
+    (moved / "day2/x.png").replace(moved / "x.png")
+    write_png(moved / "day2/x.png", phantom(9, polyps=1)[0])
+    for results in ("found", "found/maps"):
+        after = all_panels(polyplab.inspect(moved, methods=predicted / results))
+        assert after["x.png"].caption == before["day2__x"].caption
+        assert after["renamed__000002"].caption == before["clip__000002"].caption
+        assert after["day2__x"].picture is None and "has not seen" in after["day2__x"].caption
+
+
+def test_a_replaced_or_missing_input_gets_no_result(tmp_path):
+    for name in ("001", "002"):
+        write_png(tmp_path / f"ward/{name}.png", phantom(1, polyps=1, moment=int(name))[0])
+    polyplab.predict(tmp_path / "ward", tmp_path / "Shipped/ward")
+    write_png(tmp_path / "ward/001.png", phantom(2, polyps=0)[0])
+    as_leaf = polyplab.inspect(tmp_path / "ward", methods=tmp_path / "Shipped")
+    for view in (as_leaf, polyplab.inspect(tmp_path / "Shipped/ward")):
+        assert view.panels[1].picture is None
+        assert chosen(view, finding="yes") == ["002"]
+    shutil.rmtree(tmp_path / "ward")
+    assert "If the frames have moved" in captions(polyplab.inspect(tmp_path / "Shipped/ward"))[0]
+
+
+def test_format_1_opens_whole_and_notices_a_replaced_input(tmp_path):
+    case, found = tmp_path / "case", tmp_path / "found"
+    pictures = [phantom(seed, (100, 100), polyps=1)[0] for seed in range(4)]
+    write_png(case / "a/1.png", pictures[0])
+    write_png(case / "b/1.png", pictures[1])
+    write_video(case / "clip.mp4", pictures[:2])
+    write_video(
+        found / "overlays/clip.mp4", [outlined(x, box(30)) for x in Video(case / "clip.mp4")]
+    )
+    for name in ("a/1", "b/1"):
+        write_png(
+            found / f"overlays/{name}.png", outlined(read_image(case / f"{name}.png"), box(30))
+        )
+    for stem in ("a/1", "b/1", "clip.frames/000000", "clip.frames/000001"):
+        write_png(found / f"maps/{stem}.png", box(30, 200))
+        write_png(found / f"masks/{stem}.png", box(30))
+    header = "name,frame,seconds,polyp,area,share,left,top,width,height,confidence\n"
+    for name, times in (("a/1", [","]), ("b/1", [","]), ("clip", ["0,0.0", "1,0.04"])):
+        (table := found / f"tables/{name}.csv").parent.mkdir(parents=True, exist_ok=True)
+        table.write_text(
+            header + "".join(f"{name},{t},1,900,0.09,10,10,30,30,0.78\n" for t in times)
+        )
+    names = {str(path): path.relative_to(case).as_posix()[:-4] for path in case.rglob("*.*")}
+    (found / "inputs.json").write_text(json.dumps({"format": 1, "names": names}))
+
+    def drawn(view):
+        right = "9.00% marked · peak probability 0.78"
+        return [name for name, panel in all_panels(view).items() if panel.caption == right]
+
+    everything = ["a__1", "b__1", "clip__000000", "clip__000001"]
+    assert drawn(polyplab.inspect(found)) == everything
+    assert (
+        drawn(polyplab.inspect(shutil.copytree(case, tmp_path / "new"), None, found)) == everything
+    )
+    write_png(case / "a/1.png", pictures[2])
+    write_video(case / "clip.mp4", pictures[2:])
+    assert drawn(polyplab.inspect(found)) == ["b__1"]
+
+
+def test_a_video_is_never_a_mask_and_a_broken_one_says_so(tmp_path):
+    cv2.imwrite(str(tmp_path / "IMG_0001.jpg"), GREY)
+    write_video(tmp_path / "P01.mp4", [GREY] * 2)
+    (tmp_path / "broken.mp4").write_bytes(b"junk")
+    view = polyplab.inspect(tmp_path)
+    assert view.selection.names == ["broken__000000", "IMG_0001", "P01__000000", "P01__000001"]
+    assert "cannot be read as a video" in captions(view)[0]
+
+
+def test_masks_pair_with_a_videos_frames_unless_those_were_extracted(tmp_path):
+    write_video(tmp_path / "d/images/clip.mp4", [GREY] * 2)
+    write_png(tmp_path / "flat/1.png", box(30))
+    write_png(tmp_path / "d/masks/clip/000001.png", box(30))
+    for arguments in (["d"], ["d/images/clip.mp4", "flat"]):
+        (found,) = polyplab.inspect(*(tmp_path / x for x in arguments)).session.sets.values()
+        assert list(found.mask_paths) == ["clip__000001"]
+    write_png(tmp_path / "d/images/clip/000001.png", GREY)
+    (found,) = polyplab.inspect(tmp_path / "d").session.sets.values()
+    assert len(found.names) == 3 and found.image_file(*found.mask_paths).suffix == ".png"
