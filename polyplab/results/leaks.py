@@ -56,7 +56,7 @@ def mark(
             split = read_split(folder / "split.csv")
             leaked = _in_training(frames, split).reindex(scores.index, fill_value=False)
             scores = scores.assign(leaked=scores["leaked"] | leaked)
-            if not (split["sha256"] != "").any():
+            if not any(split["sha256"]):
                 notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
     except (PolyplabError, OSError, ValueError, KeyError) as error:
         notes.append(f"{UNCHECKED}: {error}")
@@ -106,7 +106,7 @@ def _in_training(frames: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
     benchmarks, whose frames are passed around in several file formats.
     """
     train, test = (split[split["part"] == part] for part in ("train", "test"))
-    comparable = (frames["sha256"] != "") & (train["sha256"] != "").any()
+    comparable = (frames["sha256"] != "") & any(train["sha256"])
     same_content = comparable & frames["sha256"].isin(train["sha256"])
 
     identity = _identities(frames)

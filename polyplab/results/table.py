@@ -126,7 +126,7 @@ class ScoreTable(Table):
         """A row per method, and a group of columns per test set."""
         cells = self.cells.drop(columns="n", errors="ignore")
         best = cells.isna() if self.best is None else self.best[cells.columns]
-        rows = cells.index.droplevel("dataset").unique()
+        rows = cells.droplevel("dataset").index.unique()
         rows = rows[np.argsort(rows.get_level_values("kind").factorize()[0], kind="stable")]
 
         def widened(long: pd.DataFrame, missing: str | bool) -> pd.DataFrame:

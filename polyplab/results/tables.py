@@ -101,6 +101,8 @@ def summary_table(
             f"† marks a significant difference in {HEADINGS[metrics[0]]} from {tests['a'].iloc[0]} "
             f"(paired permutation test by video or patient, p < 0.05{correction}).",
         )
+        if "runs" in frame and frame["runs"].max() > 1:
+            notes += ("The test is of these runs' mean, and does not allow for other seeds.",)
     cells, best = (part.rename(columns=HEADINGS) for part in (cells, best))
     return ScoreTable(frame, cells, caption, notes, best, label)
 
