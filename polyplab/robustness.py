@@ -130,14 +130,19 @@ def _scores(
     passes = {(remedy.network, remedy.denoised) for remedy in remedies.values()}
     cases = [(kind, level) for kind in CORRUPTIONS for level in levels]
     columns: dict[str, list[float]] = {name: [] for name in remedies}
-    for sample in progress_bar(samples, "spoiling frames"):  # a batch is one frame's versions
-        pair = decode(sample, size, size, masks[sample.dataset])
-        frame, truth = pair[..., :3].copy(), pair[..., 3] >= HALF
-        views = [frame, *(corrupt(frame, *case, sample.name) for case in cases)]
+    batch_pixels = 2**23 if device.type == "cuda" else 2**18
+    step = max(1, batch_pixels // (size**2 * (1 + len(cases))))  # frames, with all their versions
+    for start in progress_bar(range(0, len(samples), step), "spoiling frames"):
+        views, truths = [], []
+        for sample in samples[start : start + step]:
+            pair = decode(sample, size, size, masks[sample.dataset])
+            frame = pair[..., :3].copy()
+            views += [frame, *(corrupt(frame, *case, sample.name) for case in cases)]
+            truths += [pair[..., 3] >= HALF] * (1 + len(cases))
         inputs = {False: np.stack(views), True: np.stack(list(in_threads(denoise, views)))}
         maps = {(name, denoised): networks[name](inputs[denoised]) for name, denoised in passes}
         for name, (network, denoised, after) in remedies.items():
-            columns[name] += (dice(m, truth) for m in in_threads(after, maps[network, denoised]))
+            columns[name] += map(dice, in_threads(after, maps[network, denoised]), truths)
     rows = [(s.dataset, s.name, s.video, *case) for s in samples for case in [(CLEAN, 0), *cases]]
     return pd.DataFrame(rows, columns=[*LABELS, "severity"]).assign(**columns)
 

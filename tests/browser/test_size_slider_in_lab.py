@@ -6,7 +6,7 @@ import nbformat
 import pytest
 
 pytest.importorskip("playwright")
-from lab import control, drag
+from lab import control, drag, redraws
 from playwright.sync_api import expect
 
 CHAPTER = Path(__file__).parents[2] / "notebooks/07_scale.ipynb"
@@ -19,14 +19,14 @@ def test_the_figure_and_the_table_follow_the_slider(lab):
         "import ipywidgets as widgets\n"
         "from polyplab.results import reference, scale\n"
         "from polyplab.viz.scale import size_classes\n"
+        "from polyplab.viz.style import png\n"
         "pooled = scale.pool(reference('su2023-released').scores)\n" + slider
     )
     large_frames = output.locator("tbody tr").last.locator("td").first
     expect(large_frames).to_have_text("71")
-    picture = output.locator("img").get_attribute("src")
-    drag(control(output, "medium").locator(".noUi-handle").last, -45)
+    with redraws(output.locator("img")):
+        drag(control(output, "Medium").locator(".noUi-handle").last, -45)
     expect(large_frames).not_to_have_text("71")
     assert int(large_frames.inner_text()) > 71
-    expect(output.locator("img")).not_to_have_attribute("src", picture)
-    control(output, "metric").locator("select").select_option("recall")
+    control(output, "Score").locator("select").select_option("recall")
     expect(output.locator("thead")).to_contain_text("Recall")
