@@ -32,6 +32,6 @@ notebooks: setup
 	rm -rf outputs/demo
 	$(BIN)/jupyter nbconvert --to notebook --execute --inplace notebooks/*.ipynb \
 		--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False
-	$(BIN)/python .ci/drop_progress_bars.py notebooks/*.ipynb
+	$(BIN)/python .ci/drop_widgets.py notebooks/*.ipynb
 	cp outputs/demo/figures/*reference* figures/
 	$(BIN)/python tests/screenshot.py
