@@ -67,9 +67,12 @@ def predict_record(maps: Mapping[str, Path]) -> "Record | None":
     """The record of the `predict` folder that these maps lie in, if they do."""
     for folder in next(iter(maps.values())).parents:
         if folder.name in ("maps", "masks") and folder.with_name(PREDICT_INDEX).is_file():
-            from polyplab.inference.outputs import read_record  # loads the video libraries
+            from polyplab.inference import outputs  # loads the video libraries
 
-            return read_record(folder.parent)
+            try:
+                return outputs.read_record(folder.parent)
+            except PolyplabError:  # the maps can still be scored, with a note that names no run
+                return outputs.Record(folder.parent)
     return None
 
 
