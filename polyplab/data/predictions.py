@@ -98,7 +98,10 @@ def _in_set_folders(folder: Listing, datasets: FrameNames, name: str | None) -> 
         whole = tuple(map(spelling, dataset.split("/")))
         if places := [p for p in (whole, *((part,) for part in reversed(whole))) if p in under]:
             offered[dataset] = under[places[0]]
-    return _paired(folder, datasets, offered, name or name_of(folder.path))
+    name = name or name_of(folder.path)
+    return (
+        _paired(folder, datasets, offered, name) if offered else Method(name, folder.path, {}, [])
+    )
 
 
 def _in_one_folder(folder: Listing, datasets: FrameNames, name: str | None) -> Method:

@@ -109,13 +109,16 @@ class Network(Method):
         return run.model(), run.recipe.input_size
 
     def predict(self, frames: Frames, name: str, image: ReadImage) -> tuple[np.ndarray, Verdict]:
-        view = frames.view(name, pixels := image())
-        with self._lock:
+        pixels = image()
+        with self._lock:  # which also keeps two threads from searching one video for its view
+            view = frames.view(name, pixels)
             found = self._predictor.find(pixels, view)
         marked = sum(region["share"] for region in found.regions)
         return found.probability, Verdict(marked, found.presence, 0, view.box[2] * view.box[3])
 
-    def side_outputs(self, frames: Frames, name: str, image: np.ndarray) -> list[tuple]:
+    def side_outputs(
+        self, frames: Frames, name: str, image: np.ndarray
+    ) -> list[tuple[str, str, np.ndarray]]:
         """The title, own size and map of each side output, finest first, and of the edge map.
 
         They are numbered as in EFA-Net's paper, where output 1 is the final map.

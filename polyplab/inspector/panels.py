@@ -1,6 +1,9 @@
 """The pictures and captions of one frame, on screen and as a figure."""
 
+import re
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -163,3 +166,14 @@ def as_figure(panels: list[Panel], heading: str, key: dict[str, str], synthetic:
         ax.set_title(wrapped(panel.title if i else heading), size=9)
         ax.set_xlabel(wrapped(panel.caption), size=9)
     return colour_key(figure, key)
+
+
+def save_new(figure: "Figure", folder: Path, name: str) -> Path:
+    """Write a PNG and a PDF under a name that is free, and return the PNG's path."""
+    from polyplab.viz.style import save
+
+    stem = "inspector_" + re.sub(r"[^\w-]+", "_", name)[-60:]
+    paths = (folder / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
+    free = next(p for p in paths if not any(p.with_suffix(s).exists() for s in (".png", ".pdf")))
+    save(figure, free)
+    return free.with_suffix(".png")

@@ -70,7 +70,10 @@ class Predicted(Method):
         return frames.view(name, image)
 
     def events(self, frames: Frames) -> set[str]:
-        best_frames = self.record.events().groupby("name")["best_frame"].agg(list)
+        try:
+            best_frames = self.record.events().groupby("name")["best_frame"].agg(list)
+        except PolyplabError:  # the frames can be looked at without events.csv
+            return set()
         inputs = {video: self.input_of(path) for video, path in frames.videos.items()}
         return {
             frame_name(video, number)

@@ -1,11 +1,9 @@
 """The inspector's controls. They only pass choices to a `Session`, and show what it returns."""
 
 import html
-import re
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from itertools import count
 from pathlib import Path
 from threading import RLock, Thread
 from typing import TYPE_CHECKING, Any
@@ -14,7 +12,7 @@ import ipywidgets as widgets
 
 from polyplab.errors import PolyplabError
 from polyplab.inspector.opening import Location, Methods, Source, open_session
-from polyplab.inspector.panels import SIDES, VIEWS, Look, Panel, as_figure
+from polyplab.inspector.panels import SIDES, VIEWS, Look, Panel, as_figure, save_new
 from polyplab.inspector.session import ANY, DISAGREEMENT, ORDERS, WORST, Choice, Selection, Session
 from polyplab.results.failures import FAILURES, GOOD
 from polyplab.results.scale import NO_POLYP, SIZES
@@ -136,13 +134,8 @@ class Inspector(widgets.VBox):
     def save(self) -> Path:
         """Write the view on show as PNG and PDF, under a free name, and return the PNG's path."""
         with self._lock:  # a sort that ends now must not change the frame
-            from polyplab.viz.style import save
-
-            figure, stem = self._figure(), re.sub(r"[^\w-]+", "_", str(self.name))[-60:]
-        names = (f"inspector_{stem}" + (f"-{n}" if n > 1 else "") for n in count(1))
-        free = next(name for name in names if not any(self.session.out.glob(f"{name}.*")))
-        save(figure, self.session.out / free)
-        return self.session.out / f"{free}.png"
+            figure, name = self._figure(), str(self.name)
+        return save_new(figure, self.session.out, name)
 
     def _figure(self) -> "Figure":
         if self.name is None:

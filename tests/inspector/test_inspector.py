@@ -381,7 +381,8 @@ def predicted(tmp_path_factory):
 def all_panels(view):
     """The first method's panel of every frame."""
     panels = {}
-    for view.position.value in range(1, view.position.max + 1):
+    for place in range(1, view.position.max + 1):
+        view.position.value = place
         panels[view.name] = view.panels[-1]
     return panels
 
