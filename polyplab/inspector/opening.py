@@ -24,6 +24,7 @@ from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method, Network, StoredMaps
 from polyplab.inspector.predicted import Predicted
 from polyplab.inspector.session import Session
+from polyplab.results.leaks import predict_record
 
 if TYPE_CHECKING:
     from polyplab.study import Study
@@ -219,9 +220,8 @@ def _methods_in(
 
     def method(frames: Frames, maps: Files) -> Method:
         """A tree of maps may have output folders of `predict` for its leaves."""
-        above = next(iter(maps.values())).parents if maps else []
-        outputs = (predicted(folder.parent) for folder in above if folder.name == "maps")
-        return next(filter(None, outputs), None) or StoredMaps(frames, maps)
+        record = predict_record(maps) if maps else None
+        return (record and predicted(record.folder)) or StoredMaps(frames, maps)
 
     found = find_methods(path, {name: frames.names for name, frames in sets.items()}, label)
     session.file_notes += [note for each in found for note in each.notes]

@@ -1,4 +1,7 @@
-"""Widgets in a real JupyterLab, worked with the mouse. Set SCREENSHOTS to a folder to see."""
+"""Widgets in a real JupyterLab, worked with the mouse.
+
+They need Chromium, on the path or in POLYPLAB_CHROMIUM. Set SCREENSHOTS to a folder to see them.
+"""
 
 import os
 from pathlib import Path
@@ -12,8 +15,10 @@ pytest.importorskip("playwright")
 from lab import control, drag, redraws
 from playwright.sync_api import expect
 
+from polyplab import predict
 from polyplab.data.io import write_png
 from polyplab.data.phantoms import phantom
+from polyplab.inference.video import video_writer
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +62,21 @@ def test_the_inspector(lab, phantoms):
     expect(output).to_contain_text("Saved")
     assert cv2.imread(str(lab.folder / "views/inspector_frame1.png")).std() > 0
     keep(output, "inspector")
+
+
+def test_the_inspector_on_a_video(lab):
+    with video_writer(lab.folder / "recording/clip.mp4", 4) as write:
+        for polyps in (0, 1, 1, 1, 0):
+            write(phantom(1, (320, 256), polyps=1)[0] * np.uint8(polyps))
+    predict(lab.folder / "recording", lab.folder / "found")
+    output = lab.run("import polyplab\npolyplab.inspect('found')")
+    expect(output).to_contain_text("1 of 5: clip__000000 at 0:00.000")
+    with redraws(output.locator("img").last):
+        output.get_by_role("button", name="Next event").click()
+    expect(output).to_contain_text("event 1")
+    control(output, "Finding").locator("select").select_option("yes")
+    expect(output).to_contain_text("1 of 3: clip__000001 at 0:00.250")
+    keep(output, "video")
 
 
 def test_the_upload(lab, phantoms):
