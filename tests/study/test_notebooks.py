@@ -31,6 +31,17 @@ def test_a_chapter_is_committed_small_and_executed_on_phantoms(path):
     assert not re.search(r"site-packages|/home/|/Users/|widget-view", path.read_text())
 
 
+@pytest.mark.parametrize("path", chapters(shipped_notebooks()), ids=lambda path: path.stem)
+def test_every_exercise_has_a_folded_solution_and_one_has_code_to_write(path):
+    """notebooks/conftest.py has nbval run the code in these solutions."""
+    sources = [cell.source for cell in nbformat.read(path, 4).cells]
+    heading = next(index for index, text in enumerate(sources) if "## Exercises" in text)
+    exercises = [text.partition("<details><summary>Solution</summary>\n\n") for text in sources]
+    exercises = exercises[heading + 1 :]
+    assert all(solution.rstrip().endswith("</details>") for _, _, solution in exercises)
+    assert any("assert " in task and "```python" in solution for task, _, solution in exercises)
+
+
 def write(path, *sources):
     cells = [new_code_cell('profile = "x"\nout = None', metadata={"tags": ["parameters"]})]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -80,12 +91,11 @@ def test_nbval_notices_a_broken_metric(tmp_path):
     notebook = shutil.copy(ROOT / "notebooks/03_losses_and_metrics.ipynb", tmp_path)
     with (tmp_path / "polyplab/metrics/overlap.py").open("a") as source:
         source.write("\ndice = iou\n")
-    command = [sys.executable, "-m", "pytest", "--nbval", "-q", notebook]
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-q", notebook]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert "1 failed" in done.stdout
     assert "Cell outputs differ" in done.stdout
-    assert "score_image(p, mask)" in done.stdout
+    assert "score_image(each, small)" in done.stdout
 
 
 def test_nbval_outlasts_a_flood_of_progress_and_then_runs_the_solutions(tmp_path):

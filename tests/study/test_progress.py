@@ -3,6 +3,7 @@
 import io
 import re
 import time
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -43,3 +44,11 @@ def test_reproduce_shows_the_bars_inside_a_cell_and_saves_none(tmp_path, monkeyp
     last = len(executed.cells)
     assert re.search(rf"cell {last} of {last}  a & b: .* 2/3", screen.getvalue())
     assert [output.data for output in executed.cells[-1].outputs] == [{}]
+
+
+def test_every_bar_is_made_by_progress_bar():
+    """tqdm's own notebook bars are widgets, which a reopened notebook shows as errors."""
+    own_bar = re.compile(r"import tqdm|from tqdm|progressbar=True")
+    sources = Path(progress.__file__).parent.rglob("*.py")
+    with_own = [path.name for path in sources if own_bar.search(path.read_text(encoding="utf-8"))]
+    assert with_own == ["progress.py"]
