@@ -104,7 +104,7 @@ def redraws(image):
 
 
 @contextmanager
-def open_lab(folder, chromium):
+def open_lab(folder, chromium, like_make_lab=True):
     """Start JupyterLab in an empty folder, with none of the user's settings, and yield a Lab."""
     private = folder / ".jupyter"
     for name, values in SETTINGS.items():
@@ -121,8 +121,9 @@ def open_lab(folder, chromium):
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1", "--port=0"),
         *("--allow-root", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"),
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        f"--config={Path(__file__).parents[1] / 'jupyter_lab.json'}",
     ]
+    if like_make_lab:
+        command.append(f"--config={Path(__file__).parents[1] / 'jupyter_lab.json'}")
     log = private / "server.log"
     with log.open("w") as file:
         server = subprocess.Popen(

@@ -11,7 +11,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-THUMBNAIL = 224  # pixels along the longer side of the copy on which the view is found
+THUMBNAIL = 224 * 126  # pixels in the small copy on which the view is found
 SMALLEST = 100  # pixels; a patch that is narrower or lower is too small to predict on alone
 _SIMILAR = np.array(list(product((-1, 0, 1), repeat=3))) @ (4096, 64, 1)  # see `_colour_index`
 
@@ -63,7 +63,7 @@ def find_view(*frames: np.ndarray, tight: bool = False) -> View:
     some benchmarks' frames have. With `tight`, such a border is cut off too.
     """
     height, width = frames[0].shape[:2]
-    scale = min(1, THUMBNAIL / max(height, width))
+    scale = min(1, (THUMBNAIL / (height * width)) ** 0.5)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     # Without averaging, text stays a scatter of strokes and does not merge into a patch.
     thumbnails = [cv2.resize(x, size, interpolation=cv2.INTER_NEAREST_EXACT) for x in frames]
@@ -71,7 +71,7 @@ def find_view(*frames: np.ndarray, tight: bool = False) -> View:
     outline = _outline(_vote([_picture(thumbnail) for thumbnail in thumbnails]), brightest)
 
     around = ~cv2.dilate(outline, np.ones((7, 7), np.uint8))
-    plain = cv2.copyTo(brightest, around).max() < 80  # a dark border with nothing printed on it
+    plain = cv2.copyTo(brightest, around).max() < 100  # a dark border with nothing printed on it
     _, _, across, down = cv2.boundingRect(outline)
     span = min(across / size[0], down / size[1])
     fills = not tight and span > (0.7 if plain and width < 1.5 * height else 0.93)
@@ -132,7 +132,10 @@ def _outline(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
     patch = np.zeros(picture.shape, np.uint8)
     if not patches:
         return patch
-    cv2.drawContours(patch, [max(patches, key=cv2.contourArea)], 0, (255,), cv2.FILLED)
+    largest = max(patches, key=cv2.contourArea)
+    if cv2.contourArea(largest) > 0.98 * cv2.contourArea(hull := cv2.convexHull(largest)):
+        return cv2.fillConvexPoly(patch, hull, (255,))  # nothing sticks out
+    cv2.drawContours(patch, [largest], 0, (255,), cv2.FILLED)
     for turns, narrowest in enumerate((0.85, 0.7, 0.85, 0.7)):  # width over height of any view
         turned = np.rot90(patch, turns)
         if end := _inset_end(turned, np.rot90(colours, turns)):

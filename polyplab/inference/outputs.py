@@ -269,7 +269,3 @@ def _write_index(record: Record) -> None:
     inputs = [record.inputs[x]._asdict() for x in record.names.values() if x in record.inputs]
     content |= {"names": record.names, "inputs": inputs}
     write_text(record.folder / INDEX, json.dumps(content, indent=1) + "\n")
-
-
-def predicted_names(folder: Path) -> dict[str, str]:
-    return record.names if (record := read_record(folder)) else {}

@@ -14,7 +14,7 @@ import numpy as np
 from polyplab.data.io import resize_frame
 from polyplab.data.view import View, find_view
 from polyplab.errors import PolyplabError
-from polyplab.files import SHIPPED, find_run, user_path  # noqa: F401
+from polyplab.files import find_run, user_path
 from polyplab.inference.findings import Finding, drop_specks, regions
 
 if TYPE_CHECKING:

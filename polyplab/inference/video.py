@@ -15,7 +15,6 @@ import cv2
 import numpy as np
 from av.container import InputContainer
 
-from polyplab.data.finder import is_video  # noqa: F401
 from polyplab.data.io import MAX_PIXELS
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic

@@ -44,13 +44,14 @@ def paint(
     probability: np.ndarray | None = None,
     mask: np.ndarray | None = None,
     view: str = "contours",
-    threshold: float = 0.5,
+    threshold: float | None = 0.5,
     opacity: float = 0.6,
 ) -> np.ndarray:
     """A copy of an RGB frame under a uint8 map and a boolean mask, of any size or missing.
 
     `opacity` is that of the fill, and leaves outlines alone. Without a mask there are no errors
-    to show, so that view falls back to contours. `legend` names the colours.
+    to show, so that view falls back to contours. Without a threshold nothing is marked. `legend`
+    names the colours.
     """
     if view not in VIEWS:
         raise PolyplabError(f"unknown view {view!r}; choose from {', '.join(VIEWS)}")
@@ -60,7 +61,7 @@ def paint(
     if probability is None:
         return _outlined(frame.copy(), truth, MASK)
     probability = sized_like(probability, frame)
-    marked = probability >= level(threshold)
+    marked = probability > 255 if threshold is None else probability >= level(threshold)
     if view == "errors" and truth is not None:
         dimmed = frame // 3  # or false positives would vanish on bright mucosa
         fill = _filled(dimmed, {MASK: truth, PREDICTION: marked, BOTH: truth & marked})

@@ -51,15 +51,3 @@ def accuracy_against_cost(
     line = {"arrowstyle": "-", "color": "#999999", "lw": 0.6}
     adjust_text(labels, ax=ax, expand=(1.2, 1.8), iter_lim=200, arrowprops=line)
     return figure
-
-
-def leaders(board: pd.DataFrame) -> Figure:
-    """The frame of a `leaderboard`, for the methods whose cost is known."""
-    names = board["method"].str.partition(" (")[0]
-    names = names.mask(
-        board.assign(name=names).duplicated(["kind", "name"], False), board["method"]
-    )
-    methods = board.assign(name=names, cost=board["gmacs"], score=board["mean"])
-    return accuracy_against_cost(
-        methods.dropna(subset="cost"), score="mean mDice of four test sets"
-    )

@@ -3,7 +3,7 @@
 import html
 import tempfile
 from pathlib import Path
-from typing import Any
+from threading import RLock, Timer
 
 import ipywidgets as widgets
 import numpy as np
@@ -13,13 +13,15 @@ from matplotlib.figure import Figure
 from polyplab.data.io import read_image
 from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
+from polyplab.inference.findings import OUTLINE
 from polyplab.viz import overlay
 from polyplab.viz.frames import draw
-from polyplab.viz.style import new_figure
+from polyplab.viz.style import colour_key, new_figure
 
 SIDE = 440  # pixels of a panel
-VIEWS = ("contours", "probability")
-# Jupyter's server drops a larger message, so the kernel never learns of it and cannot complain.
+TITLES = ("Regions marked", "Probability of polyp")
+KEY = overlay.legend("probability", masked=False) | {"prediction": f"#{bytes(OUTLINE).hex()}"}
+PATIENCE = 3  # seconds, after which an upload is said not to have arrived
 LIMIT = "Up to 250 MB under make lab, and else 10 MB. polyplab.inspect(path) opens larger files."
 
 
@@ -29,45 +31,82 @@ class Upload(widgets.VBox):
     def __init__(
         self, example: Path, synthetic: bool = False, model: str | Path = "polyplab_fast"
     ) -> None:
-        self.predictor = Predictor(model)
-        self.button = widgets.FileUpload(description="Your frame")
-        self.button.observe(self._received, "value")
-        self.pictures = [widgets.Image(format="jpeg", layout={"width": "auto"}) for _ in VIEWS]
-        self.status = widgets.HTML()
-        top = widgets.HBox([self.button, widgets.Label(LIMIT)])
-        super().__init__([top, widgets.HBox(self.pictures), self.status])
+        self.predictor, self._lock = Predictor(model), RLock()
+        self.pictures = [widgets.Image(format="jpeg", layout={"width": "auto"}) for _ in TITLES]
+        titled = zip(map(widgets.Label, TITLES), self.pictures, strict=True)
+        swatches = (f'<span style="color:{hue}">■</span> {label}' for label, hue in KEY.items())
+        panels = widgets.HBox([widgets.VBox(pair) for pair in titled])
+        self.result = widgets.VBox([panels, widgets.HTML(" &nbsp; ".join(swatches))])
+        self.top, self.status = widgets.HBox(), widgets.HTML()
+        super().__init__([self.top, self.result, self.status])
+        self._limit = widgets.Label(LIMIT)
+        self._new_button()
         self._show(read_image(example), "An example" + " (synthetic)" * synthetic)
         self._example, self._synthetic = self._panels, synthetic
 
     def figure(self) -> Figure:
         """The example, for readers without a kernel."""
-        figure, (axes,) = new_figure(1, len(VIEWS), (3.4, 3.4), self._synthetic)
-        for ax, view, panel in zip(axes, VIEWS, self._example, strict=True):
-            draw(ax, panel, view)
-        return figure
+        figure, (axes,) = new_figure(1, len(TITLES), (3.4, 3.6), self._synthetic)
+        for ax, title, panel in zip(axes, TITLES, self._example, strict=True):
+            draw(ax, panel, title)
+        return colour_key(figure, KEY)
 
-    def _received(self, _: Any) -> None:
-        for upload in self.button.value:
-            with tempfile.TemporaryDirectory() as folder:
-                (path := Path(folder, "upload")).write_bytes(upload["content"])
-                try:
-                    self._show(read_image(path), upload["name"])
-                except PolyplabError as error:  # raised in a callback, it would go unseen
-                    self._display([], str(error).replace(str(path), upload["name"]))
+    def _new_button(self) -> None:
+        """Jupyter's server drops a file that is too large, and that button never works again.
+
+        The browser clears a button's `error` just before it sends a file. Linked to another widget,
+        that change reaches the kernel as a small message of its own, whatever the file's size.
+        """
+        self.button = button = widgets.FileUpload(description="Your frame", error="no file yet")
+        sending = widgets.Text(button.error)
+        widgets.jsdlink((button, "error"), (sending, "value"))
+        sending.observe(lambda _: self._await(button), "value")
+        button.observe(lambda _: self._received(button), "value")
+        self.top.children = [button, self._limit]
+
+    def _await(self, button: widgets.FileUpload) -> None:
+        def give_up() -> None:
+            with self._lock:
+                if self.button is button:
+                    self._new_button()
+                    self._display([], f"The file has not arrived; it may be too large. {LIMIT}")
+                    self.result.layout.send_state()  # again, since the connection was lost
+
+        if self.button is button:
+            self._display([], "Receiving the file...")
+            Timer(PATIENCE, give_up).start()
+
+    def _received(self, button: widgets.FileUpload) -> None:
+        (upload,) = button.value
+        with self._lock, tempfile.TemporaryDirectory() as folder:
+            self._new_button()
+            button.close()
+            (path := Path(folder, "upload")).write_bytes(upload["content"])
+            try:
+                self._show(read_image(path), upload["name"])
+            except PolyplabError as error:  # raised in a callback, it would go unseen
+                self._display([], str(error).replace(str(path), upload["name"]))
 
     def _show(self, frame: np.ndarray, name: str) -> None:
-        probability, small = self.predictor(frame), overlay.for_screen(frame, SIDE)
-        found = pd.DataFrame(self.predictor.find(frame).regions)
+        finding = self.predictor.find(frame)
+        view = finding.view
+        small = overlay.for_screen(view.hide_outside(frame)[view.window], SIDE)
+        marked = overlay.paint(small, mask=finding.mask[view.window])
+        heat = overlay.paint(
+            small, finding.probability[view.window], view="probability", threshold=None
+        )
+        found = pd.DataFrame(finding.regions)
         self._display(
-            [overlay.paint(small, probability, view=view) for view in VIEWS],
-            f"{name}: {len(found)} region(s) marked. For research, not for diagnosis.",
+            [marked, heat],
+            f"{name}: presence {finding.presence:.2f}, {len(found)} region(s) marked. "
+            "For research, not for diagnosis.",
             found.round(3).to_html(index=False, border=0, max_rows=10) if len(found) else "",
         )
 
     def _display(self, panels: list[np.ndarray], text: str, table: str = "") -> None:
         self._panels = panels
+        self.result.layout.display = None if panels else "none"
         for index, picture in enumerate(self.pictures):
-            picture.layout.display = None if panels else "none"
             picture.value = overlay.jpeg(panels[index]) if panels else b""
         self.status.value = (
             f'<div class="mathjax_ignore jp-RenderedHTMLCommon">{html.escape(text)}{table}</div>'
