@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
+from polyplab.data import finder
 from polyplab.data.catalog import PART_OF, canonical, held_out
-from polyplab.data.finder import Dataset, Files, Found, find_datasets, is_role, is_video, name_of
+from polyplab.data.finder import Dataset, Files, Found, find_datasets, is_video, name_of
 from polyplab.data.io import read_image, resize_frame
 from polyplab.data.masks import is_photograph
 from polyplab.data.names import abridged, match
-from polyplab.data.pairs import find_masks
+from polyplab.data.pairs import Sample, find_masks
 from polyplab.data.predictions import find_method, find_methods
-from polyplab.data.splits import is_phantom
+from polyplab.data.splits import SYNTHETIC_MARKER, is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import SHIPPED, home, user_path
 from polyplab.inference.outputs import INDEX, Record, read_record
@@ -48,7 +49,7 @@ def open_session(
 ) -> Session:
     """What `inspect` shows, without a widget."""
     given = [(label, _locate(method)) for label, method in _labelled(methods)]
-    predicted = cache(lambda path: (record := read_record(path)) and Predicted(record))
+    predicted = cache(lambda path: Predicted(record) if (record := read_record(path)) else None)
     if isinstance(source, str | Path):
         path = _existing(source)
         given = [(None, path), *given] if predicted(path) else given
@@ -63,11 +64,8 @@ def open_session(
     else:
         session = _open_study(source)
     for label, path in given:
-        for name, method in _methods_in(path, label, session, predicted, device).items():
-            if session.methods.setdefault(name, method) is not method:
-                raise PolyplabError(
-                    f"two methods are called {name}; name them: methods={{'name': ...}}"
-                )
+        for name, by_dataset in _methods_in(path, label, session, predicted, device).items():
+            session.add(name, by_dataset)
     session.out = Path(out).expanduser().absolute() if out else session.out
     return session
 
@@ -100,7 +98,7 @@ def _locate(given: Given) -> Path:
 
 def _open_study(study: "Study") -> Session:
     runs = [study.train(network) for network in study.networks]
-    samples = defaultdict(list)
+    samples: dict[str, list[Sample]] = defaultdict(list)
     for fold in runs[0].recipe.each_fold():
         for dataset, part in study.split(fold).test.items():
             samples[dataset] += part
@@ -152,8 +150,8 @@ def _open_files(
     session = Session(sets, home() / "outputs" / "inspector", synthetic)
     if own:
         session.threshold = own.record.threshold
-    if unused:
-        session.file_notes.append(f"Not shown: {abridged((path.name for path in unused), 5)}.")
+    if names := [path.name for path in unused if path.name != SYNTHETIC_MARKER]:
+        session.file_notes.append(f"Not shown: {abridged(names, 5)}.")
     return session
 
 
@@ -179,7 +177,7 @@ def _datasets(source: Path, record: Record | None) -> Found:
         raise PolyplabError(f"{source}: no frames or videos in this folder")
     if len(datasets) == 1 and not datasets[0].place:
         # Its name decides which maps belong to it, so `CVC-ClinicDB/images` must be ClinicDB.
-        name = name_of(folder.parent if is_role(folder.name) else folder)
+        name = name_of(folder.parent if finder.is_role(folder.name) else folder)
         datasets = [replace(datasets[0], name=name)]
     return Found(datasets, unused)
 
@@ -223,7 +221,15 @@ def _methods_in(
         record = predict_record(maps) if maps else None
         return (record and predicted(record.folder)) or StoredMaps(frames, maps)
 
-    found = find_methods(path, {name: frames.names for name, frames in sets.items()}, label)
+    names = {dataset: frames.names for dataset, frames in sets.items()}
+    try:
+        found = find_methods(path, names, label)
+    except PolyplabError:
+        # Maps that fit both train/ and test/ are the test set's, as they are for `evaluate`.
+        tests = {d: names[d] for d in names if "test" in map(finder.part_of, d.split("/"))}
+        if not tests:
+            raise
+        found = find_methods(path, tests, label)
     session.file_notes += [note for each in found for note in each.notes]
     return {
         each.name: {name: method(frames, each.maps.get(name, {})) for name, frames in sets.items()}

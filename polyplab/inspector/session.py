@@ -74,6 +74,17 @@ class Session:
         pool = ThreadPoolExecutor(4, "inspector")
         self._loaded = lru_cache(8)(lambda dataset, name: LoadedFrame(pool, sets[dataset], name))
 
+    def add(self, name: str, by_dataset: dict[str, Method]) -> None:
+        """Add a method. Its maps of different data sets may come from different folders."""
+        earlier = self.methods.setdefault(name, {})
+        for dataset, method in by_dataset.items():
+            if dataset not in earlier or not earlier[dataset].covers(self.sets[dataset]):
+                earlier[dataset] = method
+            elif method.covers(self.sets[dataset]):
+                raise PolyplabError(
+                    f"two methods are called {name}; name them: methods={{'name': ...}}"
+                )
+
     def remember(self, scores: pd.DataFrame) -> None:
         """Take the facts from a tidy frame of scores instead of measuring them again."""
         for row in scores.to_dict("records"):

@@ -294,6 +294,23 @@ def test_maps_of_one_data_set_are_never_drawn_on_another(benchmarks):
         polyplab.inspect(data, methods=colon.rename(benchmarks / "unnamed"))
 
 
+def test_one_methods_folders_for_two_data_sets_are_one_method(benchmarks):
+    view = polyplab.inspect(benchmarks / "data", methods=(benchmarks / "Su").iterdir())
+    assert view.method.options == ("Su",)
+    for dataset in view.dataset.options:
+        assert chosen(view, dataset=dataset) and captions(view)[1].startswith("Dice 1.000")
+
+
+def test_maps_that_fit_training_and_test_frames_are_the_test_sets(benchmarks):
+    data, maps = benchmarks / "data", (benchmarks / "Su/CVC-ColonDB").rename(benchmarks / "p")
+    (data / "CVC-ClinicDB").rename(data / "train")
+    (data / "CVC-ColonDB").rename(data / "test")
+    assert evaluate(maps, data).scores["dice"].tolist() == [1, 1]
+    view = polyplab.inspect(data, methods=maps)
+    assert view.dataset.value == "test" and captions(view)[1].startswith("Dice 1.000")
+    assert chosen(view, dataset="train") and captions(view)[1] == "no map of this frame"
+
+
 def test_cvc_300_is_taken_from_colondb(benchmarks):
     write_png(benchmarks / "Other/CVC-300/150.png", box(50))
     view = polyplab.inspect(benchmarks / "data", methods=benchmarks / "Other/CVC-300")
