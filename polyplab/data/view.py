@@ -91,24 +91,35 @@ def _picture(thumbnail: np.ndarray) -> np.ndarray:
     red, green, blue = cv2.split(smooth)
     warm = (cv2.subtract(red, cv2.min(green, blue)) > 4) & (cv2.subtract(green, red) < 8)
     brightness = cv2.max(cv2.max(red, green), blue)
-    change = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    change, across, down = (
+        cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones(shape, np.uint8))
+        for shape in ((3, 3), (1, 21), (21, 1))
+    )
     rim = np.ones(warm.shape, bool)
     rim[1:-1, 1:-1] = False
 
-    # Blurred tissue and glare are nearly flat too, so warm colours and white need more evidence.
-    colour, flat_and_cold = _colour_index(smooth), ~warm & (brightness < 235) & (change <= 3)
+    # Tissue is nearly flat in places too, so any colour that it may have needs more evidence.
+    # Mostly that means warm colours and white, but in dye, narrow-band light or grey it means all.
+    colour, level = _colour_index(smooth), cv2.min(across, down) <= 3
+    cold = ~warm & (brightness < 235) & (change <= 3)
+    flat = _frequent(colour[cold & rim], 2) + _frequent(colour[cold & level], 0.03 * rim.size)
+    shaded = ~level & (change < 30) & (brightness > 32)
+    if (shaded & warm).sum() < 0.7 * shaded.sum():
+        places = {each: colour == each for each in flat}
+        flat = [x for x, at in places.items() if level[at].mean() > 0.6 or brightness[at][0] < 24]
+    red_out = warm & (red > 110) & (cv2.subtract(red, blue) > 40)  # the lens touches the wall
+    flat += _frequent(colour[level & rim & ~red_out], 0.25 * rim.sum())
     screen_colour = np.zeros(64**3, bool)
-    for pixels, least in (
-        (flat_and_cold & rim, 2),
-        (flat_and_cold, 0.03 * rim.size),
-        ((change <= 3) & rim, 0.25 * rim.sum()),
-    ):
-        colours, counts = np.unique(colour[pixels], return_counts=True)
-        screen_colour.put(colours[counts > least, None] + _SIMILAR, True, mode="clip")
+    screen_colour.put(np.add.outer(np.array(flat, int), _SIMILAR), True, mode="clip")
     screen = screen_colour.take(colour) | screen_colour.take(_colour_index(thumbnail))
     text = ~warm & (change > 100)
     picture = ~(screen | text)
     return cv2.morphologyEx(picture.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+
+
+def _frequent(values: np.ndarray, more_than: float) -> list[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts > more_than].tolist()
 
 
 def _colour_index(image: np.ndarray) -> np.ndarray:

@@ -46,6 +46,13 @@ def test_a_frame_that_is_all_view_stays_as_it_is(seed):
     assert np.abs(np.subtract(find_view(bordered, tight=True).box, (50, 20, 400, 400))).max() <= 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_grey_dyed_and_featureless_tissue_is_no_border(seed):
+    frame, _ = phantom(seed, (320, 256))
+    for image in (frame[..., [1, 1, 1]], frame[..., ::-1], np.full_like(frame, (220, 110, 50))):
+        assert np.array_equal(find_view(image).hide_outside(image), image)
+
+
 def test_dark_frames_do_not_move_the_view_of_a_video():
     dark = screen(0 * tissue(0))
     view = find_view(*[dark] * 12, screen(tissue(0)), screen(tissue(1)))

@@ -9,12 +9,14 @@ import onnx
 import onnxruntime
 import pytest
 
-from polyplab import PolyplabError, Predictor
+from polyplab import PolyplabError, Predictor, predict
 from polyplab.data.benchmarks import test_set as frames_of
+from polyplab.data.benchmarks import training_set
 from polyplab.data.io import read_image, read_mask
 from polyplab.data.phantoms import phantom
 from polyplab.files import SHIPPED
 from polyplab.inference.export import export
+from polyplab.inference.video import video_writer
 from polyplab.metrics import dice_scores
 from polyplab.models.probe import cost
 from polyplab.results import reference
@@ -61,6 +63,9 @@ def test_onnx_agrees_with_torch(predictor, exported):
         image, _ = phantom(1, size, polyps=1, share=0.15)
         expected = in_torch(image).astype(int)
         assert np.abs(predictor(image) - expected).max() <= 1
+        assert predictor.find(image).presence == pytest.approx(
+            in_torch.find(image).presence, abs=1e-3
+        )
         assert (expected >= 128).any()
         assert np.abs(Predictor(exported)(image) - expected).max() <= 1
         (alone,) = session.run(["probability"], {"image": image})  # resizes by itself
@@ -91,3 +96,11 @@ def test_the_shipped_weights_give_the_reference_scores(predictor, real_data):
     for sample in frames_of("Kvasir", real_data)[:20]:
         dice = dice_scores(predictor(read_image(sample.image)), read_mask(sample.mask))["dice"]
         assert dice == pytest.approx(scores.loc[sample.name, "dice"], abs=0.005)
+
+
+def test_a_real_sequence_of_one_polyp_is_one_event(predictor, real_data, tmp_path):
+    with video_writer(tmp_path / "clip.mp4", 25) as write:
+        for sample in training_set("CVC-ClinicDB", real_data)[:20]:
+            write(read_image(sample.image))
+    report = predict(tmp_path / "clip.mp4", tmp_path / "out", predictor)
+    assert report.events == 1 and report.with_polyps >= 18
