@@ -70,7 +70,7 @@ def find_view(*frames: np.ndarray, tight: bool = False) -> View:
     brightest = reduce(cv2.max, thumbnails)
     outline = _outline(_vote([_picture(thumbnail) for thumbnail in thumbnails]), brightest)
 
-    around = ~cv2.dilate(outline, np.ones((7, 7), np.uint8))
+    around = cv2.bitwise_not(cv2.dilate(outline, np.ones((7, 7), np.uint8)))
     plain = cv2.copyTo(brightest, around).max() < 100  # a dark border with nothing printed on it
     _, _, across, down = cv2.boundingRect(outline)
     span = min(across / size[0], down / size[1])
@@ -78,7 +78,7 @@ def find_view(*frames: np.ndarray, tight: bool = False) -> View:
     stays = fills or min(across, down) < SMALLEST * scale
     if stays and plain:
         return View.whole(frames[0])
-    inside = cv2.compare(cv2.resize(outline, (width, height)), 127, cv2.CMP_GT)
+    inside = cv2.threshold(cv2.resize(outline, (width, height)), 127, 255, cv2.THRESH_BINARY)[1]
     if stays:
         return View((0, 0, width, height), inside)
     left, top, across, down = cv2.boundingRect(inside)
@@ -132,7 +132,7 @@ def _vote(pictures: list[np.ndarray]) -> np.ndarray:
     """What is picture in a quarter of the well-lit frames. Dark frames have no vote."""
     enough = 0.7 * max(map(np.count_nonzero, pictures))
     lit = [picture for picture in pictures if np.count_nonzero(picture) >= enough]
-    return 4 * np.sum(lit, axis=0, dtype=np.uint16) >= len(lit)
+    return np.asarray(4 * np.sum(lit, axis=0, dtype=np.uint16) >= len(lit))
 
 
 def _outline(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:

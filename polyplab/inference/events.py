@@ -113,7 +113,7 @@ def summarise(name: str, polyps: pd.DataFrame) -> list[Row]:
             "last_frame": rows["frame"].max(),
             "frames": rows["frame"].nunique(),
             "confidence": rows["confidence"].max(),
-            "best_frame": rows["frame"][rows["confidence"].idxmax()],
+            "best_frame": rows["frame"].iloc[rows["confidence"].argmax()],
             "picture": PICTURE.format(name=name, event=event),
         }
         for event, rows in polyps.groupby("event")

@@ -53,7 +53,7 @@ def export_graph(run: Run) -> None:
     stored = safetensors.torch.load_file(run.folder / WEIGHTS)
     model = program.model_proto
     for tensor in model.graph.initializer:
-        if (name := tensor.name.removeprefix("model.")) in stored:
+        if (name := tensor.name.removeprefix("model.")) in stored and tensor.dims:  # not scalars
             tensor.ClearField("raw_data")
             tensor.data_location = tensor.EXTERNAL
             tensor.external_data.add(key="location", value=name)

@@ -197,7 +197,7 @@ def video_writer(
                 frame = cv2.copyMakeBorder(frame, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             if not written:
                 codec.height, codec.width = frame.shape[:2]
-            planes = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
+            planes: np.ndarray = cv2.cvtColor(frame, cv2.COLOR_RGB2YUV_I420)
             picture = av.VideoFrame.from_ndarray(planes, "yuv420p")
             picture.pts = round((written / fps if seconds is None else seconds) / CLOCK)
             picture.time_base = CLOCK
