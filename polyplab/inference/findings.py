@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
     def picture(self, frame: np.ndarray) -> np.ndarray:
         """The frame with outlines, and with nothing from outside the view."""
-        return overlay(self.view.hide_outside(frame), self.mask)
+        return self.view.hide_outside(overlay(frame, self.mask))
 
 
 def drop_specks(mask: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import cached_property
-from itertools import islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from threading import Lock
 
@@ -79,7 +79,8 @@ class Video:
             frames = list(islice(self._frames(), 0, SAMPLES * step, step))
         else:
             starts = np.linspace(0, self._duration, SAMPLES, endpoint=False)
-            frames = [frame for start in starts for frame in islice(self._frames(start), 1)]
+            later = (islice(self._from_key_frame(start), 1) for start in starts[1:])
+            frames = [next(self._frames()), *chain.from_iterable(later)]
         return [self._upright(frame) for frame in frames]
 
     @cached_property
@@ -109,7 +110,7 @@ class Video:
         """Stop at or before a frame. It is sought by its time, since the frame rate may vary."""
         back = 1
         while NEAR < number - back < len(self.times):
-            self._cursor = self._frames(self.times[number - back])
+            self._cursor = self._from_key_frame(self.times[number - back])
             if frame := next(self._cursor, None):
                 (same,) = np.nonzero(abs(self.times + self._origin - self._stamp(frame)) < 1e-4)
                 if same.size == 1 and 0 < same[0] < number:
@@ -133,8 +134,12 @@ class Video:
             raise PolyplabError(f"{self.path}: cannot be read as a video: it has no known pictures")
         return container
 
+    def _from_key_frame(self, start: float) -> Iterator[av.VideoFrame]:
+        """A seek in an MPEG stream may end between key frames, where pictures come out garbled."""
+        return dropwhile(lambda frame: not frame.key_frame, self._frames(start))
+
     def _frames(self, start: float = 0) -> Iterator[av.VideoFrame]:
-        """From the last key frame before `start`, in seconds. Damage is noted and passed over."""
+        """From near `start`, in seconds. Damage is noted and passed over."""
         errors = av.logging.get_last_error()[0]  # of some holes in a file, only the log tells
         with self._open() as container:
             try:

@@ -11,7 +11,7 @@ from polyplab.inference.video import Video, video_writer
 
 SCENE = cv2.resize(np.random.default_rng(0).integers(0, 255, (30, 60, 3), np.uint8), (300, 96))
 FORMATS = [("mkv", "libx264"), ("avi", "libx264"), ("ts", "mpeg2video"), ("wmv", "wmv2")]
-FORMATS += [("webm", "libvpx"), ("avi", "mjpeg")]
+FORMATS += [("webm", "libvpx"), ("avi", "mjpeg"), ("ts", "mpeg4")]
 
 
 def pan(number):
