@@ -10,10 +10,10 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from polyplab.data.decode import read_header, turn
-from polyplab.data.finder import is_role, walk
+from polyplab.data.finder import walk
 from polyplab.data.io import write_png
 from polyplab.data.label_formats import YOLO_NAMES, Labelled, read_labels, yolo_names
-from polyplab.data.names import IMAGE_SUFFIX, abridged, fold
+from polyplab.data.names import IMAGE_SUFFIX, abridged, fold, is_frames_or_masks
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic, check_apart, user_path
 from polyplab.progress import progress_bar
@@ -78,7 +78,7 @@ def import_annotations(
 
         def write(frame: Path) -> bool:
             *folders, name = frame.relative_to(images).parts
-            target = Path(*(folder for folder in folders if not is_role(folder)), name)
+            target = Path(*(folder for folder in folders if not is_frames_or_masks(folder)), name)
             mask, upright = _draw(pairs[frame], frame, chosen)
             write_png(new_masks / target.with_suffix(".png"), mask, frame if upright else None)
             (new_images / target).parent.mkdir(parents=True, exist_ok=True)
@@ -160,7 +160,7 @@ def _choose_classes(
 def _key(path: str | Path) -> tuple[str, ...]:
     """A path from any system without case, extension and folders such as `images` or `labels`."""
     *folders, name = PureWindowsPath(fold(str(path))).parts or ("",)
-    kept = [folder for folder in folders if folder != ".." and not is_role(folder)]
+    kept = [folder for folder in folders if folder != ".." and not is_frames_or_masks(folder)]
     return (*kept, IMAGE_SUFFIX.sub("", name))
 
 

@@ -75,8 +75,10 @@ def audit(source: splits.Split | str | Path) -> Audit:
 def _find_own(folder: Path) -> tuple[dict[str, list[Sample]], list[Problem]]:
     found = survey(folder)
     problems = [("error", "unpaired", f"{path}: no mask") for path in found.without_mask]
-    problems += [("error", "unpaired", f"{path}: no frame") for path in found.without_frame]
-    return found.parts, problems + [("note", "layout", note) for note in found.notes]
+    without_frame = [sample.mask for sample in found.samples if not sample.has_frame]
+    problems += [("error", "unpaired", f"{path}: no frame") for path in without_frame]
+    parts = {part: [s for s in samples if s.has_frame] for part, samples in found.parts.items()}
+    return parts, problems + [("note", "layout", note) for note in found.notes]
 
 
 def _find_benchmarks(root: Path) -> tuple[dict[str, list[Sample]], list[Problem]]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from polyplab.data import catalog
 from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, TRAIN_ARCHIVE, canonical, held_out
-from polyplab.data.finder import Dataset, find_datasets, part_of, subfolders
-from polyplab.data.names import abridged, letters_and_digits, natural, pairing_key
+from polyplab.data.finder import Dataset, find_datasets, subfolders
+from polyplab.data.names import abridged, letters_and_digits, natural, pairing_key, part_of
 from polyplab.data.pairs import Sample, check_paired, pair, with_masks
 from polyplab.errors import PolyplabError
 from polyplab.files import home
@@ -48,14 +48,10 @@ def named_folders(root: str | Path) -> list[tuple[str, Path]]:
 
 def benchmark_files(name: str, folder: Path) -> Dataset | None:
     """A folder's one data set, if the names of its files are those of the benchmark."""
-    datasets = with_masks(find_datasets(folder))
-    if (
-        len(datasets) == 1
-        and datasets[0].frames
-        and catalog.holds_benchmark(name, datasets[0].masks)
-    ):
-        return datasets[0]
-    return None
+    datasets = with_masks(find_datasets(folder)[0])
+    if len(datasets) != 1 or not datasets[0].frames:
+        return None
+    return datasets[0] if catalog.holds_benchmark(name, datasets[0].masks) else None
 
 
 def folders(root: str | Path) -> list[tuple[str, Path]]:
@@ -72,16 +68,15 @@ def _frames(name: str, root: str | Path, sources: list[str]) -> dict[str, Sample
     """Whatever frames of a benchmark lie in the folders of these `sources`, by name."""
     found: dict[str, Sample] = {}
     for source, folder in named_folders(root):
-        if source not in sources or not (files := benchmark_files(source, folder)):
-            continue
-        pairs, without_mask = pair(files)
-        check_paired(folder, without_mask, [mask for image, mask in pairs.values() if not image])
-        for stem, (image, mask) in pairs.items():
-            frame = pairing_key(stem)
+        files = benchmark_files(source, folder) if source in sources else None
+        samples, without_mask = pair(files) if files else ([], [])
+        check_paired(folder, samples, without_mask)
+        for sample in samples:
+            frame = pairing_key(sample.name)
             # PraNet's training archive mixes two sets, and only ClinicDB's names are numbers.
-            if image and (source != TRAIN_ARCHIVE or frame.isdecimal() == (name == "CVC-ClinicDB")):
+            if source != TRAIN_ARCHIVE or frame.isdecimal() == (name == "CVC-ClinicDB"):
                 video = catalog.video_of(name, frame)
-                found.setdefault(frame, Sample(name, frame, image, mask, video))
+                found.setdefault(frame, Sample(name, frame, sample.image, sample.mask, video))
     return found
 
 

@@ -4,326 +4,261 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from polyplab.data import names
 from polyplab.data.catalog import canonical, same_set
-from polyplab.data.names import (
-    IMAGE_SUFFIX,
-    VIDEO_MARK,
-    abridged,
-    letters_and_digits,
-    natural,
-    pairing_key,
-    unmasked,
-)
+from polyplab.data.names import IMAGE_SUFFIX, VIDEO_MARK, abridged, natural, pairing_key, part_of
 from polyplab.errors import PolyplabError
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv"}
-VIDEO_SUFFIXES |= {".ogv", ".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2t", ".m2ts", ".mxf"}
-VIDEO_SUFFIXES |= {".dv"}
 PREDICT_INDEX = "inputs.json"  # marks an output folder of `polyplab predict`
-LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
-LITTER_FILES = ("Thumbs.db", "desktop.ini")
-FRAME_FOLDER = re.compile("images?|imgs?|originals?|frames?|jpegimages")
-MASK_FOLDER = re.compile(
-    "masks?|gts?|groundtruths?|labels?|annotations?|segmentationclass|segmentations?"
+_VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".ogv"),
+    *(".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2t", ".m2ts", ".mxf", ".dv"),
 )
-_PART = re.compile("(train|val|test)(?:ing|id|idation)?(?:data)?(?:sets?)?")
-_VAGUE = re.compile("masks?|maps|gt|groundtruth|labels|predictions|preds?")
-_NNUNET_PARTS = {"Tr": "train", "Ts": "test"}
+_LITTER = re.compile(r"\.|~\$|__MACOSX|@eaDir|\$RECYCLE|System Volume|Thumbs\.db|desktop\.ini")
+_GENERIC_NAME = re.compile("masks?|maps|gt|ground[-_ ]?truth|labels|predictions|preds?", re.I)
 
-Place = tuple[str, ...]  # the names of the folders between the root and a file
+Folders = tuple[str, ...]  # the names of the folders that lead from a root to a file
+Tree = dict[Folders, list[Path]]  # all the files under a root
 Files = dict[str, Path]  # by name, which is "subfolder__stem" for a file in a subfolder
-Placed = list[tuple[Place, Path]]
 PhotoCheck = Callable[[Path], bool]
 
 
-@dataclass(eq=False)
-class Listing:
-    """What a folder holds, in natural order."""
-
-    path: Path
-    images: list[Path] = field(default_factory=list)
-    videos: list[Path] = field(default_factory=list)
-    others: list[Path] = field(default_factory=list)
-    folders: list["Listing"] = field(default_factory=list)
-
-    def descend(self, place: Place = ()) -> Iterator[tuple[Place, "Listing"]]:
-        """This folder and all below it, each with its place."""
-        yield place, self
-        for inner in self.folders:
-            yield from inner.descend(self.place_of(inner, place))
-
-    def place_of(self, inner: "Listing", place: Place) -> Place:
-        """Unpacking an archive often doubles a folder, as in `train/train/`. It counts once."""
-        name = inner.path.name.removesuffix(".frames")  # `predict`'s folder for a video
-        doubled = name == self.path.name and (len(self.folders) == 1 or is_role(name))
-        return place if doubled else (*place, name)
-
-    def files(self) -> list[Path]:
-        return [path for _, f in self.descend() for path in f.images + f.videos + f.others]
-
-    def placed(self, videos: bool = False) -> Placed:
-        """Every image at any depth with its place, and on request every video."""
-        return [
-            (place, path)
-            for place, folder in self.descend()
-            for path in folder.images + (folder.videos if videos else [])
-        ]
+class Listing(NamedTuple):
+    images: list[Path]
+    videos: list[Path]
+    others: list[Path]
 
 
 @dataclass(frozen=True)
 class Dataset:
     """Frames and masks that belong together, each under its own name. `names.match` pairs them."""
 
-    place: Place
+    folders: Folders
     frames: Files
     masks: Files
     name: str = ""
 
 
-class Found(NamedTuple):
-    datasets: list[Dataset]
-    unused: list[Path]  # the files that are neither images nor videos
-
-
 def is_video(path: str | Path) -> bool:
-    return "." + str(path).rpartition(".")[2].lower() in VIDEO_SUFFIXES
-
-
-def is_named(pattern: re.Pattern[str], folder: str) -> bool:
-    return bool(pattern.fullmatch(letters_and_digits(folder)))
-
-
-def is_role(folder: str) -> bool:
-    """Whether a folder's name says only what it holds, as `images` and `Ground Truth` do."""
-    return is_named(FRAME_FOLDER, folder) or is_named(MASK_FOLDER, folder)
-
-
-def part_of(folder: str) -> str | None:
-    """The part (train, val or test) in a name such as `Valid`, `test_A` and `TrainDataset`."""
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder)
-    parts = {found[1] for word in words if (found := _PART.fullmatch(word.lower()))}
-    return parts.pop() if len(parts) == 1 else None
+    return str(path).lower().endswith(_VIDEO_SUFFIXES)
 
 
 def entries(folder: Path) -> list[os.DirEntry[str]]:
+    """What a folder holds, apart from hidden files and the litter of operating systems."""
     if not folder.is_dir():
         raise PolyplabError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder")
     try:
-        with os.scandir(folder) as found:
-            return [entry for entry in found if not entry.name.startswith(LITTER + LITTER_FILES)]
+        return [entry for entry in os.scandir(folder) if not _LITTER.match(entry.name)]
     except OSError as error:
         raise PolyplabError(f"{folder}: cannot be listed: {error.strerror}") from None
 
 
 def subfolders(folder: str | Path) -> list[Path]:
-    """A folder's subfolders in natural order, without system litter."""
-    names = [entry.name for entry in entries(Path(folder)) if entry.is_dir()]
-    return [Path(folder, name) for name in sorted(names, key=natural)]
+    """A folder's subfolders, in natural order."""
+    found = [entry.name for entry in entries(Path(folder)) if entry.is_dir()]
+    return [Path(folder, name) for name in sorted(found, key=natural)]
 
 
-def scan(folder: Path, maps: bool = False, above: tuple[Path, ...] = ()) -> Listing:
-    """List a folder and its subfolders. An output folder of `predict` is not entered.
+def walk(folder: str | Path, maps: bool = False, above: tuple[Path, ...] = ()) -> Listing:
+    """All files under a folder in natural order, with a folder's own before its subfolders'.
 
-    With `maps`, such an output folder stands for its `maps/`, and `.npy` files count as images.
+    An output folder of `predict` is not entered, and counts among the `others`. With `maps`, it
+    stands for its `maps/` instead, and `.npy` files count as images.
     """
-    predicted = maps and (folder / PREDICT_INDEX).is_file() and (folder / "maps").is_dir()
-    source = folder / "maps" if predicted else folder
-    above, found = (*above, folder.resolve()), entries(source)
-    listing = _listing(folder, [source / entry.name for entry in found if not entry.is_dir()], maps)
-    for name in sorted((entry.name for entry in found if entry.is_dir()), key=natural):
-        if not maps and (source / name / PREDICT_INDEX).exists():
-            listing.others.append(source / name)
-        elif (source / name).resolve() not in above:  # a link may lead back up
-            listing.folders.append(scan(source / name, maps, above))
-    return listing
-
-
-def _listing(folder: Path, files: list[Path], maps: bool = False) -> Listing:
-    """Sort the files of one folder into images, videos and others."""
-    listing = Listing(folder)
-    named = [(path.stem, path.suffix.lower(), path) for path in files]
-    stems = {stem for stem, suffix, _ in named if IMAGE_SUFFIX.match(suffix)}
-    for stem, suffix, path in sorted(named, key=lambda item: (natural(item[0]), item[1])):
+    folder, listing = Path(folder), Listing([], [], [])
+    above = (*above, folder.resolve())
+    if maps and (folder / PREDICT_INDEX).is_file() and (folder / "maps").is_dir():
+        folder = folder / "maps"
+    paths = [folder / entry.name for entry in entries(folder) if not entry.is_dir()]
+    files = [(path.stem, path.suffix.lower(), path) for path in paths]
+    stems = {stem for stem, suffix, _ in files if IMAGE_SUFFIX.match(suffix)}
+    for stem, suffix, path in sorted(files, key=lambda file: (natural(file[0]), file[1])):
         is_contour = stem[:2] == "cp" and stem[2:].isdecimal() and stem[1:] in stems  # of ColonDB
         is_array = maps and suffix == ".npy" and stem not in stems
         if is_array or (IMAGE_SUFFIX.match(suffix) and not is_contour):
             listing.images.append(path)
         else:
             (listing.videos if is_video(suffix) else listing.others).append(path)
+    for inner in subfolders(folder):
+        if not maps and (inner / PREDICT_INDEX).exists():
+            listing.others.append(inner)
+        elif inner.resolve() not in above:  # a link may lead back up
+            for found, more in zip(listing, walk(inner, maps, above), strict=True):
+                found.extend(more)
     return listing
 
 
-def _listing_of(folder: Path, files: list[Path]) -> Listing:
-    """What `scan` would give if the folder held just these files."""
-    depth, below = len(folder.parts), defaultdict(list)
+def tree_of(root: Path, files: Iterable[Path]) -> Tree:
+    """Group files by their folders. One that unpacking has doubled, `train/train/`, counts once."""
+    on_disk, depth = defaultdict(list), len(root.parts)
     for path in files:
-        below[path.parts[depth] if len(path.parts) > depth + 1 else ""].append(path)
-    listing = _listing(folder, below.pop("", []))
-    listing.folders = [_listing_of(folder / n, below[n]) for n in sorted(below, key=natural)]
-    return listing
+        on_disk[path.parts[depth:-1]].append(path)
+    children = defaultdict(set)
+    for folders in on_disk:
+        for level, name in enumerate(folders):
+            children[folders[:level]].add(name)
+    tree = defaultdict(list)
+    for folders, paths in on_disk.items():
+        parents = (root.name, *folders)
+        kept = [name for i, name in enumerate(folders) if children[folders[:i]] != {parents[i]}]
+        tree[tuple(name.removesuffix(".frames") for name in kept)] += paths  # `predict`'s videos
+    return tree
 
 
-def walk(folder: str | Path) -> Listing:
-    """All images, videos and other files under a folder, as if they lay directly in it."""
-    whole = Listing(Path(folder))
-    for _, inner in scan(Path(folder)).descend():
-        whole.images += inner.images
-        whole.videos += inner.videos
-        whole.others += inner.others
-    return whole
+def subtrees(tree: Tree) -> dict[str, Tree]:
+    """The tree of each subfolder, by its name."""
+    inner: dict[str, Tree] = {}
+    for folders, paths in tree.items():
+        if folders:
+            inner.setdefault(folders[0], {})[folders[1:]] = paths
+    return inner
 
 
-def by_name(files: Iterable[tuple[Place, Path]], frames: bool = False) -> Files:
+def by_name(tree: Tree, frames: bool = False) -> Files:
     """Name each file. Two of one name are an error, but a second frame just keeps its suffix."""
     named: Files = {}
-    for place, path in files:
-        name = VIDEO_MARK.join((*place, path.stem))
-        while name in named:
-            if not frames:
-                raise PolyplabError(f"{named[name]} and {path} share one name; keep one of them")
-            name += path.suffix
-        named[name] = path
+    for folders, paths in tree.items():
+        for path in paths:
+            name = VIDEO_MARK.join((*folders, path.stem))
+            while named.setdefault(name, path) is not path:
+                if not frames:
+                    raise PolyplabError(f"{named[name]} and {path} share one name; keep only one")
+                name += path.suffix
     return named
 
 
-def without_frame_folders(files: Placed) -> Placed:
-    """Leave folders such as `images/` out of the places, since they are no part of a name."""
-    places = {place for place, _ in files}
-    short = {p: tuple(name for name in p if not is_named(FRAME_FOLDER, name)) for p in places}
-    return [(short[place], path) for place, path in files]
+def without_frame_folders(tree: Tree) -> Tree:
+    """Folders such as `images/` are no part of a frame's name."""
+    shorter = defaultdict(list)
+    for folders, paths in tree.items():
+        shorter[tuple(name for name in folders if not names.is_frame_folder(name))] += paths
+    return shorter
 
 
 def name_of(folder: Path, besides: Iterable[str] = ()) -> str:
-    """A folder's name, or its parent's if it is called `masks`, `maps` or after a data set."""
+    """A folder's name, or its parent's if it is called `masks`, `maps` or one of `besides`."""
     folder = Path(os.path.normpath(folder.absolute()))  # unlike `resolve`, keeps a link's name
-    vague = is_named(_VAGUE, folder.name) or any(same_set(folder.name, name) for name in besides)
-    return folder.parent.name if vague and folder.parent.name else folder.name
+    generic = _GENERIC_NAME.fullmatch(folder.name) or any(same_set(folder.name, n) for n in besides)
+    return folder.parent.name if generic and folder.parent.name else folder.name
 
 
 def find_datasets(
-    folder: str | Path, is_photo: PhotoCheck = lambda path: False, files: list[Path] | None = None
-) -> Found:
-    """Every data set under a folder. The frames without masks beside them form one last set.
+    folder: Path, is_photo: PhotoCheck = lambda path: False, files: list[Path] | None = None
+) -> tuple[list[Dataset], list[Path]]:
+    """Every data set under a folder, and the files that are neither images nor videos.
 
-    Names alone decide, unless `is_photo` says that a file named like a mask is a frame. Given
-    `files` under the folder, only those count, and they need not exist any more.
+    The frames that have no masks beside them form one last set. Names alone decide, unless
+    `is_photo` says that a file named like a mask is a frame. Given `files` under the folder, only
+    those count, and they need not exist any more.
     """
-    listing = scan(Path(folder)) if files is None else _listing_of(Path(folder), files)
-    root = name_of(Path(folder))
-    datasets = _without_second_format(list(_with_masks(listing, (), is_photo)))
-    datasets = [replace(each, name="/".join(each.place) or root) for each in datasets]
+    images, videos, others = walk(folder) if files is None else (files, [], [])
+    datasets, root = [], name_of(folder)
+    for each in _with_masks(tree_of(folder, images + videos), folder, (), is_photo):
+        # Kaggle's ClinicDB has every pair twice, in `PNG/` and in `TIF/`. The first is kept.
+        if each.folders and IMAGE_SUFFIX.fullmatch(f".{each.folders[-1]}"):
+            twins = [other for other in datasets if other.folders == each.folders[:-1]]
+            if any(other.masks.keys() == each.masks.keys() for other in twins):
+                continue
+            each = each if twins else replace(each, folders=each.folders[:-1])
+        datasets.append(replace(each, name="/".join(each.folders) or root))
     used = {path for each in datasets for path in (*each.frames.values(), *each.masks.values())}
-    if rest := [item for item in listing.placed(videos=True) if item[1] not in used]:
-        frames = by_name(without_frame_folders(rest), frames=True)
+    if rest := [path for path in images + videos if path not in used]:
+        frames = by_name(without_frame_folders(tree_of(folder, rest)), frames=True)
         datasets.append(Dataset((), frames, {}, "without masks" if datasets else root))
-    return Found(datasets, [path for _, inner in listing.descend() for path in inner.others])
+    return datasets, others
 
 
-def _with_masks(folder: Listing, place: Place, is_photo: PhotoCheck) -> Iterator[Dataset]:
-    """The data sets that have masks, in this folder and below it."""
-    pairs = _folder_pairs(folder, is_photo)
-    loose: Placed = [((), path) for path in folder.images + folder.videos]
+def _with_masks(tree: Tree, root: Path, above: Folders, is_photo: PhotoCheck) -> Iterator[Dataset]:
+    """The data sets with masks in the folder that `above` leads to, and in its subfolders."""
+    loose, inner = tree.get((), []), subtrees(tree)
+    mask_folders = {}
+    for name in (name for name in inner if names.mask_folder_tag(name) is not None):
+        images = _without_videos(inner[name])
+        if images and not is_photo(next(iter(images.values()))[0]):
+            mask_folders[name] = images
+    pairs = _pair_folders(root.joinpath(*above), list(inner), list(mask_folders))
     for tag, (frames, masks) in pairs.items():
-        here = (*place, _NNUNET_PARTS.get(tag, tag)) if tag and len(pairs) > 1 else place
-        yield from _by_part(here, frames.placed(videos=True) if frames else loose, masks.placed())
-    if not pairs and (among_frames := _masks_among_frames(folder.images, is_photo)):
-        others = [item for item in loose if item[1] not in among_frames]
-        yield from _by_part(place, others, [item for item in loose if item[1] in among_frames])
-    for inner in folder.folders:
-        if not any(inner in pair for pair in pairs.values()):
-            yield from _with_masks(inner, folder.place_of(inner, place), is_photo)
+        here = (*above, tag) if tag and len(pairs) > 1 else above
+        yield from _by_part(here, inner.pop(frames) if frames else {(): loose}, mask_folders[masks])
+        del inner[masks]
+    if not pairs and (among := _masks_among_frames(loose, is_photo)):
+        frame_files = [path for path in loose if path not in among]
+        yield from _by_part(above, {(): frame_files}, {(): [p for p in loose if p in among]})
+    for name, subtree in inner.items():
+        yield from _with_masks(subtree, root, (*above, name), is_photo)
 
 
-def _tagged(folders: list[Listing], role: re.Pattern[str]) -> dict[str, list[Listing]]:
-    """The folders of one role by the rest of their name: "C1" for `images_C1`, "" for `images`."""
-    pattern = re.compile(rf"(?:{role.pattern})[-_ ]*(.+)|(.+?)[-_ ]+(?:{role.pattern})", re.I)
-    tagged = defaultdict(list)
-    for folder in folders:
-        if is_named(role, folder.path.name):
-            tagged[""].append(folder)
-        elif found := pattern.fullmatch(folder.path.name):
-            tagged[found[1] or found[2]].append(folder)
-    return tagged
+def _without_videos(tree: Tree) -> Tree:
+    images = {key: [p for p in paths if not is_video(p.name)] for key, paths in tree.items()}
+    return {folders: paths for folders, paths in images.items() if paths}
 
 
-def _folder_pairs(
-    folder: Listing, is_photo: PhotoCheck
-) -> dict[str, tuple[Listing | None, Listing]]:
-    """The subfolders of masks by tag, each with its subfolder of frames if it has one."""
-    filled = [f for f in folder.folders if any(i.images or i.videos for _, i in f.descend())]
-    for_frames, pairs = _tagged(filled, FRAME_FOLDER), {}
-    for tag, candidates in _tagged(filled, MASK_FOLDER).items():
-        masks = [f for f in candidates if (files := f.placed()) and not is_photo(files[0][1])]
-        is_neopolyp = any(f.path.name == f"{tag}_gt" for f in masks)  # train_gt/ beside train/
-        frames = for_frames[tag] or [f for f in filled if is_neopolyp and f.path.name == tag]
-        if not tag and not frames:  # PICCOLO has polyps/, and ETIS names the folder after itself
-            frames = [f for f in filled if f.path.name == "polyps" or canonical(f.path.name)]
-        if not masks or (tag and not frames and not is_neopolyp):
+def _pair_folders(
+    parent: Path, folders: list[str], mask_folders: list[str]
+) -> dict[str, tuple[str | None, str]]:
+    """Give each folder of masks the folder of frames that has its tag, as `images_C1` has "C1"."""
+    pairs = {}
+    for masks in mask_folders:
+        tag = names.mask_folder_tag(masks) or ""
+        frames = [name for name in folders if names.frame_folder_tag(name) == tag]
+        if not frames and masks == f"{tag}_gt":  # NeoPolyp has train_gt/ beside train/
+            frames = [name for name in folders if name == tag]
+        elif not frames and not tag:  # PICCOLO has polyps/, and ETIS names the folder after itself
+            frames = [name for name in folders if name == "polyps" or canonical(name)]
+        elif not frames:  # such as masks_old/
             continue
-        for role, found in (("masks", masks), ("frames", frames)):
-            if len(found) > 1:
-                names = abridged(each.path.name for each in found)
-                raise PolyplabError(
-                    f"{folder.path}: the {role} could be in any of {names}; keep one"
-                )
-        pairs[tag] = (frames[0] if frames else None, masks[0])
+        rivals = [name for name in mask_folders if names.mask_folder_tag(name) == tag]
+        if len(rivals) > 1 or len(frames) > 1:
+            kind, found = ("masks", rivals) if len(rivals) > 1 else ("frames", frames)
+            raise PolyplabError(f"{parent}: the {kind} could be in any of {abridged(found)}")
+        pairs[tag] = (frames[0] if frames else None, masks)
     return pairs
 
 
-def _masks_among_frames(images: list[Path], is_photo: PhotoCheck) -> set[Path]:
+def _masks_among_frames(files: list[Path], is_photo: PhotoCheck) -> set[Path]:
     """The files such as `7_mask.png` or `p7.tiff`, provided that one lies beside its frame."""
-    masks = {path: pairing_key(path.stem) for path in images if unmasked(path.stem) != path.stem}
-    frames = {pairing_key(path.stem) for path in images if masks and path not in masks}
+    marked = [path for path in files if names.unmasked(path.stem) != path.stem]
+    masks = {path: pairing_key(path.stem) for path in marked if not is_video(path)}
+    frames = {pairing_key(p.stem) for p in files if masks and p not in masks and not is_video(p)}
     paired = [path for path, key in masks.items() if key in frames]
     if not paired or is_photo(paired[0]):
         return set()
     return {path for path, key in masks.items() if key in frames or not is_photo(path)}
 
 
-def _by_part(place: Place, frames: Placed, masks: Placed) -> Iterator[Dataset]:
+def _by_part(above: Folders, frames: Tree, masks: Tree) -> Iterator[Dataset]:
     """One data set, or one for each part of `images/{train,val,test}/`."""
-    inner = {name for below, _ in masks for name in below}
-    divided = any(part_of(name) == "train" or is_named(_PART, name) for name in inner)
-    parts: dict[Place, tuple[list, list]] = defaultdict(lambda: ([], []))
-    for role, files in enumerate((frames, masks)):
-        for below, path in files:
-            ends = (i for i, name in enumerate(below, 1) if part_of(name))
-            depth = next(ends, min(1, len(below))) if divided else 0
-            parts[below[:depth]][role].append((below[depth:], path))
-    for part, (its_frames, its_masks) in parts.items():
-        if its_masks:
-            yield Dataset((*place, *part), by_name(its_frames, frames=True), by_name(its_masks))
+    inner = {name for folders in masks for name in folders}
+    divided = any(part_of(name) == "train" or names.is_only_a_part(name) for name in inner)
 
+    def parts_of(tree: Tree) -> dict[Folders, Tree]:
+        parts = defaultdict[Folders, Tree](dict)
+        for folders, paths in tree.items():
+            levels = [level for level, name in enumerate(folders, 1) if part_of(name)]
+            depth = min(levels, default=1) if divided else 0
+            parts[folders[:depth]][folders[depth:]] = paths
+        return parts
 
-def _without_second_format(datasets: list[Dataset]) -> list[Dataset]:
-    """Kaggle's ClinicDB has every pair twice, in `PNG/` and in `TIF/`. The first is kept."""
-    kept: list[Dataset] = []
-    for each in datasets:
-        if each.place and IMAGE_SUFFIX.fullmatch(f".{each.place[-1]}"):
-            twins = [other for other in kept if other.place == each.place[:-1]]
-            if any(other.masks.keys() == each.masks.keys() for other in twins):
-                continue
-            each = each if twins else replace(each, place=each.place[:-1])
-        kept.append(each)
-    return kept
+    frame_parts = parts_of(frames)
+    for part, its_masks in parts_of(masks).items():
+        yield Dataset(above + part, by_name(frame_parts[part], frames=True), by_name(its_masks))
 
 
 def unused_note(root: Path, used: Iterable[Path | None]) -> list[str]:
     """A note that names whatever lies under `root` besides the `used` files and folders, if any."""
-    names = defaultdict(set)  # of what is used, by folder
+    used_in = defaultdict(set)
     for path in filter(None, used):
-        names[path.parent].add(path.name)
-    entered = {above for folder in names for above in (folder, *folder.parents)}
-    unused = [
-        (folder / entry.name).relative_to(root).as_posix() + ("/" if entry.is_dir() else "")
-        for folder in entered
-        if folder.is_relative_to(root)
-        for entry in entries(folder)
-        if entry.name not in names[folder] and folder / entry.name not in entered
-    ]
+        used_in[path.parent].add(path.name)
+    entered = {above for folder in used_in for above in (folder, *folder.parents)}
+    unused = []
+    for folder in (folder for folder in entered if folder.is_relative_to(root)):
+        for entry in entries(folder):
+            if entry.name not in used_in[folder] and folder / entry.name not in entered:
+                name = (folder / entry.name).relative_to(root).as_posix()
+                unused.append(name + "/" if entry.is_dir() else name)
     unused.sort(key=lambda name: (not name.endswith("/"), natural(name)))  # folders come first
     return [f"Not used in {root}: {abridged(unused, 20)}."] if unused else []

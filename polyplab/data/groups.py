@@ -3,43 +3,38 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from polyplab.data.catalog import canonical, holds_benchmark, video_of
-from polyplab.data.finder import Place, is_role, part_of
-from polyplab.data.names import IMAGE_SUFFIX, VIDEO_MARK, abridged, fold, match
+from polyplab.data.names import VIDEO_MARK, PathIndex, abridged, fold, is_frames_or_masks, part_of
 from polyplab.errors import PolyplabError
 
 GROUPS = "groups.csv"
-_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+")  # one of several made from a frame
+_ROBOFLOW_COPY = re.compile(r"(.+\.rf)\.[0-9a-zA-Z]+")  # one of several made from a frame
 _SUN_CLIP = re.compile(r"(case\d+)_\d+$")  # one of several from a patient
 
 
-def videos_by_name(
-    names: list[str], patient: Sequence[str], root: str, dataset: str, part: str
-) -> list[str]:
-    """The group of each frame of a data set: its `patient` folders, or what its name tells.
+def groups_by_name(frames: list[str], root: str, dataset: str, part: str, depth: int) -> list[str]:
+    """The group of each frame of a data set. The first `depth` parts of a name are its patient.
 
     A video may span the parts of a split, but two stills of one name in two parts are unrelated.
     """
     benchmark = canonical(dataset)
-    if benchmark and not patient and holds_benchmark(benchmark, names):
-        return [video_of(benchmark, name) for name in names]
+    if benchmark and not depth and holds_benchmark(benchmark, frames):
+        return [video_of(benchmark, name) for name in frames]
 
     def group(name: str) -> str:
-        video = VIDEO_MARK.join(patient) or (VIDEO_MARK in name and name.partition(VIDEO_MARK)[0])
-        if video:
-            case = _SUN_CLIP.sub(r"\1", fold(video))
-            return f"{root}/{case}{VIDEO_MARK}"
+        if VIDEO_MARK in name.lstrip("_"):
+            video = fold(VIDEO_MARK.join(name.split(VIDEO_MARK)[: depth or 1]))
+            return f"{root}/" + _SUN_CLIP.sub(r"\1", video) + VIDEO_MARK
         if copy := _ROBOFLOW_COPY.fullmatch(name):
-            return f"{root}/{copy[1]}.rf"
+            return f"{root}/{copy[1]}"
         return f"{dataset}/{name}" if part == "all" else f"{dataset}-{part}/{name}"
 
-    return [group(name) for name in names]
+    return [group(name) for name in frames]
 
 
 def groups_file(folder: Path) -> Path | None:
@@ -48,46 +43,39 @@ def groups_file(folder: Path) -> Path | None:
         if fold(path.name) == GROUPS:
             return path
     whole = folder.absolute()
-    inside = is_role(whole.name) or part_of(whole.name) or fold(whole.parent.name) == "test"
-    return groups_file(whole.parent) if inside else None
+    if is_frames_or_masks(whole.name) or part_of(whole.name) or fold(whole.parent.name) == "test":
+        return groups_file(whole.parent)
+    return None
 
 
-def read_groups(table: Path, files: Sequence[Path]) -> tuple[list[str], list[str]]:
-    """The group of each file, and the images in the table that are none of the files.
-
-    A row names a file by as much of its path as it takes, with or without the suffix.
-    """
-    rows, paths = _rows(table), [_path_names(str(path.absolute())) for path in files]
-    labels = {row: "/".join(row) for row in rows}
-    groups: dict[int, str] = {}
-    spare = dict(labels)
-    for depth in sorted(set(map(len, rows)), reverse=True):
-        ends = {i: VIDEO_MARK.join(p[-depth:]) for i, p in enumerate(paths) if i not in groups}
-        offered = {VIDEO_MARK.join(row): row for row in rows if len(row) == depth}
-        found, uses = match(ends.values(), offered), Counter(ends.values())
-        for index, row in ((i, found[end]) for i, end in ends.items() if end in found):
-            if uses[ends[index]] > 1:
-                raise PolyplabError(
-                    f"{table}: {labels[row]} could be any of {uses[ends[index]]} frames, such as "
-                    f"{files[index]}; write its folder before it"
-                )
-            groups[index] = rows[row]
-            del spare[row]
-    if lacking := [path.name for index, path in enumerate(files) if index not in groups]:
-        hint = f"; its rows {abridged(spare.values(), 3)} name no frame" if spare else ""
+def read_groups(table: Path, frames: dict[Path, Path]) -> tuple[dict[Path, str], list[str]]:
+    """The group of each mask, and the rows that name no file. `frames` has each mask's frame."""
+    mask_of = {frame: mask for mask, frame in frames.items()} | {mask: mask for mask in frames}
+    index = PathIndex(mask_of, table.parent, loose=True)
+    groups: dict[Path, str] = {}
+    spare = []
+    for image, group in _rows(table):
+        masks = sorted({mask_of[path] for path in index.find(image)})
+        if not masks:
+            spare.append(image)
+        elif len(masks) > 1:
+            raise PolyplabError(
+                f"{table}: {image} could be any of {len(masks)} frames, such as "
+                f"{frames[masks[0]]}; write its folder before it"
+            )
+        elif groups.setdefault(masks[0], group) != group:
+            both = f"{groups[masks[0]]} and {group}"
+            raise PolyplabError(f"{table}: {image} is in two groups, {both}")
+    if lacking := [frame.name for mask, frame in frames.items() if mask not in groups]:
+        hint = f"; its rows {abridged(spare, 3)} name no frame" if spare else ""
         raise PolyplabError(
             f"{table} gives no group for {len(lacking)} frame(s): {abridged(lacking)}{hint}"
         )
-    return [groups[index] for index in range(len(files))], list(spare.values())
+    return groups, spare
 
 
-def _path_names(path: str) -> Place:
-    *folders, name = re.split(rf"[\\/]|{VIDEO_MARK}", IMAGE_SUFFIX.sub("", path))
-    return (*(folder for folder in folders if folder != "." and not is_role(folder)), name)
-
-
-def _rows(table: Path) -> dict[Place, str]:
-    """The group of each image. The header may follow a title, and it gives the separator."""
+def _rows(table: Path) -> Iterator[tuple[str, str]]:
+    """The image and group of each row. The header may follow a title, and gives the separator."""
     text = str(from_bytes(table.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
     for separator in ",;\t|":
         lines = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
@@ -96,10 +84,8 @@ def _rows(table: Path) -> dict[Place, str]:
             break
     else:
         raise PolyplabError(f"{table}: no header with the columns image and group; save it as CSV")
-    rows: dict[Place, str] = {}
     for line in lines:
         cells = dict(zip(header, line, strict=False))
         image, group = cells.get("image", "").strip(), fold(cells.get("group", ""))
-        if image and group and (other := rows.setdefault(_path_names(image), group)) != group:
-            raise PolyplabError(f"{table}: {image} is in two groups, {other} and {group}")
-    return rows
+        if image and group not in ("", "#n/a", "#ref!", "#value!"):  # a formula that failed
+            yield image, group

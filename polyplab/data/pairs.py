@@ -2,27 +2,25 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from polyplab.data import finder
-from polyplab.data.finder import Dataset, Files, Found, Place, part_of
-from polyplab.data.groups import groups_file, read_groups, videos_by_name
-from polyplab.data.names import VIDEO_MARK, abridged, match, unmasked
+from polyplab.data import finder, groups, names
+from polyplab.data.finder import Dataset, Files, Folders
+from polyplab.data.names import VIDEO_MARK, abridged, part_of, unmasked
 from polyplab.errors import PolyplabError
 
-_ADVICE = "arrange the pairs as train/, val/ and test/, with a subfolder for each test set"
-
-
-class NoPairsError(PolyplabError):
-    """A folder is not a data set at all, as opposed to one with a fault."""
+ADVICE = "arrange the pairs as train/, val/ and test/, with a subfolder for each test set"
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A frame and its mask. Frames that share a `video` (or a patient) are not independent."""
+    """A frame and its mask. Frames that share a `video` (or a patient) are not independent.
+
+    Scoring needs no frames. Where there is none, `image` is the mask's own file.
+    """
 
     dataset: str
     name: str
@@ -30,14 +28,9 @@ class Sample:
     mask: Path
     video: str
 
-
-class Truth(NamedTuple):
-    """What scoring needs of a sample. A folder of masks alone has no `image`."""
-
-    name: str
-    mask: Path
-    video: str
-    image: Path | None = None
+    @property
+    def has_frame(self) -> bool:
+        return self.image != self.mask
 
 
 class Survey(NamedTuple):
@@ -45,182 +38,198 @@ class Survey(NamedTuple):
 
     parts: dict[str, list[Sample]]
     without_mask: list[Path]
-    without_frame: list[Path]
     notes: list[str]
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for samples in self.parts.values() for sample in samples]
 
 
 def find_pairs(folder: str | Path, dataset: str | None = None) -> list[Sample]:
     """Every frame of a folder with its mask, in natural order. An unpaired file is an error."""
-    found = survey(folder, dataset)
-    check_paired(Path(folder), found.without_mask, found.without_frame)
-    return [sample for samples in found.parts.values() for sample in samples]
+    found = survey(Path(folder), dataset)
+    check_paired(Path(folder), found.samples, found.without_mask)
+    return found.samples
 
 
-def survey(folder: str | Path, dataset: str | None = None) -> Survey:
-    """All that a user's folder holds. Unpaired files are listed; an unclear layout is an error."""
-    folder, found = Path(folder), finder.find_datasets(folder)
+def survey(folder: Path, dataset: str | None = None) -> Survey:
+    """All that a user's folder holds, paired or not. An unclear layout is an error."""
+    found, others = finder.find_datasets(folder)
     # Masks with no frames at all, such as a folder of results, go unused unless they are a part.
-    datasets = [each for each in with_masks(found) if each.frames or any(map(part_of, each.place))]
+    datasets = [d for d in with_masks(found) if d.frames or any(map(part_of, d.folders))]
     if not any(each.frames for each in datasets):
-        raise _no_pairs(folder, found)
-    table = groups_file(folder)
-    rows, frames, notes = _rows(folder, datasets, dataset or folder.resolve().name, table)
-    parts = defaultdict(list)
-    for part, name, truth in rows:
-        if truth.image:
-            parts[part].append(Sample(name, truth.name, truth.image, truth.mask, truth.video))
-    masks = [truth.mask for *_, truth in rows if not truth.image]
-    used = [path for *_, truth in rows for path in (truth.image, truth.mask)]
-    notes += finder.unused_note(folder, [*used, *frames, table])
-    return Survey(dict(parts), frames, masks, notes)
+        raise _no_pairs(folder, found, others)
+    table = groups.groups_file(folder)
+    result = _survey(folder, datasets, dataset or folder.resolve().name, table)
+    used = [*files_of(result.samples), *result.without_mask, table]
+    return result._replace(notes=result.notes + finder.unused_note(folder, used))
 
 
-def find_truths(
+def find_test_sets(
     folder: Path, dataset: str, table: Path | None = None
-) -> tuple[dict[str, list[Truth]], list[str]]:
+) -> tuple[dict[str, list[Sample]], list[str]]:
     """The masks to score against, by test set, and notes. They need no frames beside them.
 
     They are the test part, if the folder has one. `table` is a groups.csv from further up.
     """
-    found, table = finder.find_datasets(folder), groups_file(folder) or table
-    rows, _, notes = _rows(folder, with_masks(found) or [_bare_masks(folder)], dataset, table)
-    sets = defaultdict(list)
-    for part, name, truth in [row for row in rows if row[0] == "test"] or rows:
-        sets[name if part in ("all", "test") else part].append(truth)
-    used = [path for truths in sets.values() for t in truths for path in (t.image, t.mask)]
-    return dict(sets), notes + finder.unused_note(folder, [*used, table])
+    datasets = with_masks(finder.find_datasets(folder)[0]) or [_folder_of_masks(folder)]
+    table = groups.groups_file(folder) or table
+    parts, _, notes = _survey(folder, datasets, dataset, table)
+    scored = parts.get("test") or parts.get("all")
+    sets = by_dataset(scored) if scored else parts
+    used = [path for samples in sets.values() for path in files_of(samples)]
+    return sets, notes + finder.unused_note(folder, [*used, table])
 
 
 def find_masks(folder: str | Path) -> Files:
     """The masks of a mask folder or of one data set's folder, by the names of their frames."""
-    sets, _ = find_truths(Path(folder), "masks")
+    sets, _ = find_test_sets(Path(folder), "masks")
     if len(sets) > 1:
         raise PolyplabError(f"{folder} holds several sets ({abridged(sets)}); name one of them")
-    return {truth.name: truth.mask for truths in sets.values() for truth in truths}
+    return {sample.name: sample.mask for samples in sets.values() for sample in samples}
 
 
-def with_masks(found: Found) -> list[Dataset]:
+def by_dataset(samples: list[Sample]) -> dict[str, list[Sample]]:
+    sets: dict[str, list[Sample]] = {}
+    for sample in samples:
+        sets.setdefault(sample.dataset, []).append(sample)
+    return sets
+
+
+def files_of(samples: list[Sample]) -> list[Path]:
+    return [path for sample in samples for path in (sample.image, sample.mask)]
+
+
+def with_masks(datasets: list[Dataset]) -> list[Dataset]:
     """The data sets that have masks. One inside another, such as a backup, is left out."""
-    datasets = [each for each in found.datasets if each.masks]
-    places = {each.place for each in datasets}
+    taken = {each.folders for each in datasets if each.masks}
 
-    def is_nested(place: Place) -> bool:
-        depths = [depth for depth in range(len(place)) if place[:depth] in places]
-        return any(not any(map(part_of, place[depth:])) for depth in depths)
+    def is_nested(folders: Folders) -> bool:
+        outer = [depth for depth in range(len(folders)) if folders[:depth] in taken]
+        return bool(outer) and not any(map(part_of, folders[max(outer) :]))
 
-    return [each for each in datasets if not is_nested(each.place)]
+    return [each for each in datasets if each.masks and not is_nested(each.folders)]
 
 
-def pair(files: Dataset) -> tuple[dict[str, tuple[Path | None, Path]], list[Path]]:
-    """Each mask with its frame (or None) by the frame's name, and the frames without a mask."""
-    frames = {name: path for name, path in files.frames.items() if not finder.is_video(path)}
-    masks = match(frames, files.masks)
-    pairs: dict[str, tuple[Path | None, Path]] = {n: (frames[n], masks[n]) for n in masks}
+def pair(files: Dataset) -> tuple[list[Sample], list[Path]]:
+    """A sample for each mask, still without its video, and the frames that have no mask."""
+    frames = {name: path for name, path in files.frames.items() if not finder.is_video(path.name)}
+    masks = names.match(frames, files.masks)
+    samples = [Sample(files.name, name, frames[name], mask, "") for name, mask in masks.items()]
     used = set(masks.values())
     spare = {name: path for name, path in files.masks.items() if path not in used}
-    uses = Counter(map(unmasked, spare))
-    for name, path in spare.items():
-        pairs[unmasked(name) if uses[unmasked(name)] == 1 else name] = (None, path)
-    return pairs, [path for name, path in frames.items() if name not in masks]
+    uses = Counter([*masks, *map(unmasked, spare)])
+    for name, mask in spare.items():
+        frame_name = unmasked(name) if uses[unmasked(name)] == 1 else name
+        samples.append(Sample(files.name, frame_name, mask, mask, ""))
+    return samples, [path for name, path in frames.items() if name not in masks]
 
 
-def check_paired(folder: Path, frames: list[Path], masks: list[Path]) -> None:
+def check_paired(folder: Path, samples: list[Sample], without_mask: list[Path]) -> None:
     """Refuse frames without a mask and masks without a frame."""
-
-    def label(path: Path) -> str:
-        return "/".join(name for name in path.relative_to(folder).parts if not finder.is_role(name))
-
-    kinds = {"frame(s) without a mask": frames, "mask(s) without a frame": masks}
-    if faults := [f"{len(p)} {kind} ({abridged(map(label, p))})" for kind, p in kinds.items() if p]:
+    unpaired = {
+        "frame(s) without a mask": without_mask,
+        "mask(s) without a frame": [sample.mask for sample in samples if not sample.has_frame],
+    }
+    faults = []
+    for fault, paths in unpaired.items():
+        labels = [names.short_path(path.relative_to(folder)).as_posix() for path in paths]
+        faults += [f"{len(paths)} {fault} ({abridged(labels)})"] if paths else []
+    if faults:
         raise PolyplabError(f"{folder}: {' and '.join(faults)}")
 
 
-def _rows(
-    folder: Path, datasets: list[Dataset], root: str, table: Path | None
-) -> tuple[list[tuple[str, str, Truth]], list[Path], list[str]]:
-    """The part, data set and truth of each mask; the frames without a mask; and notes."""
-    rows, without_mask, patients = [], [], []
-    for files, part, dataset, patient in _arrange(folder, datasets, root):
-        pairs, unpaired = pair(files)
-        videos = videos_by_name(list(pairs), patient, root, dataset, part)
-        for (name, (image, mask)), video in zip(pairs.items(), videos, strict=True):
-            rows.append(
-                (part, dataset, Truth(VIDEO_MARK.join((*patient, name)), mask, video, image))
-            )
-        without_mask += unpaired
+def _survey(folder: Path, datasets: list[Dataset], root: str, table: Path | None) -> Survey:
+    """Pair the data sets' files, and give each sample its part, its name and its group."""
+    found, patients = Survey({}, [], []), []
+    for files, part, dataset, patient in _assign_parts(folder, datasets, root):
+        samples, without_mask = pair(files)
+        frames = [VIDEO_MARK.join((*patient, sample.name)) for sample in samples]
+        videos = groups.groups_by_name(frames, root, dataset, part, len(patient))
+        found.parts.setdefault(part, []).extend(
+            Sample(dataset, name, sample.image, sample.mask, video)
+            for sample, name, video in zip(samples, frames, videos, strict=True)
+        )
+        found.without_mask.extend(without_mask)
         patients += [files.name] if patient else []
-    if not table:
-        note = f"Each of these folders was taken as one patient: {abridged(patients, 3)}."
-        return rows, without_mask, [note] if patients else []
-    groups, spare = read_groups(table, [truth.image or truth.mask for *_, truth in rows])
-    rows = [
-        (part, dataset, truth._replace(video=f"{root}/{group}"))
-        for (part, dataset, truth), group in zip(rows, groups, strict=True)
-    ]
-    note = f"{table}: {len(spare)} row(s) have no frame: {abridged(spare)}."
-    return rows, without_mask, [note] if spare and table.parent == folder else []
+    if table:
+        group_of, spare = groups.read_groups(table, {s.mask: s.image for s in found.samples})
+        for samples in found.parts.values():
+            samples[:] = [replace(s, video=f"{root}/{group_of[s.mask]}") for s in samples]
+        if spare and table.parent == folder:
+            found.notes.append(f"{table}: {len(spare)} row(s) have no frame: {abridged(spare)}.")
+    elif patients:
+        listed = abridged(patients, 3)
+        found.notes.append(f"Each of these folders was taken as one patient: {listed}.")
+    return found
 
 
-def _arrange(
+def _assign_parts(
     folder: Path, datasets: list[Dataset], root: str
-) -> Iterator[tuple[Dataset, str, str, Place]]:
+) -> Iterator[tuple[Dataset, str, str, Folders]]:
     """Each data set with its part, the name that it is scored under, and its patient's folders."""
-    levels = zip(*(each.place for each in datasets), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))  # folders around all
-    parts, part_folders = defaultdict(list), defaultdict(set)
+    levels = zip(*(each.folders for each in datasets), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))  # folders around all
+    members, part_folders = defaultdict(list), defaultdict(set)
     for each in datasets:
-        named = next((name for name in each.place[shared:] if part_of(name)), "")
-        part = part_of(named) or "all"
-        parts[part].append((each, tuple(name for name in each.place[shared:] if name != named)))
-        part_folders[part].add(named)
-    if list(parts) != ["all"]:
-        _check_parts(folder, part_folders, [each.name for each, _ in parts.pop("all", [])])
-    # Folders in test/ are test sets, unless train/ too has several, and all under other names.
-    training, testing = ({rest for _, rest in parts.get(part, [])} for part in ("train", "test"))
+        part_folder = next(filter(part_of, each.folders[shared:]), "")
+        part = part_of(part_folder) or "all"
+        other_folders = tuple(name for name in each.folders[shared:] if name != part_folder)
+        members[part].append((each, other_folders))
+        part_folders[part].add(part_folder)
+    if list(members) != ["all"]:
+        _check_parts(folder, part_folders, [each.name for each, _ in members.pop("all", [])])
+    # Folders in test/ are test sets. They are patients if train/ has several, all named otherwise.
+    in_train = {other_folders for _, other_folders in members.get("train", [])}
+    in_test = {other_folders for _, other_folders in members.get("test", [])}
     one_test_folder = len(part_folders["test"]) == 1
-    by_patient = len(training) > 1 and one_test_folder and training.isdisjoint(testing)
-    for part, members in parts.items():
-        for each, rest in members:
-            if part == "test" and len(members) > 1 and not by_patient:
-                name = "-".join(rest if one_test_folder else each.place[shared:])
+    tests_patients = len(in_train) > 1 and one_test_folder and in_train.isdisjoint(in_test)
+    for part, sets in members.items():
+        for each, other_folders in sets:
+            if part == "test" and len(sets) > 1 and not tests_patients:
+                name = "-".join(other_folders if one_test_folder else each.folders[shared:])
                 yield each, part, name or root, ()
             else:
-                yield each, part, root, rest if len(members) > 1 or len(training) > 1 else ()
+                yield each, part, root, other_folders if len(sets) > 1 or len(in_train) > 1 else ()
 
 
 def _check_parts(folder: Path, part_folders: dict[str, set[str]], others: list[str]) -> None:
-    """Beside a whole split of train and test, the `others` merely go unused."""
+    """Refuse an unclear split. Beside both train and test, the `others` merely go unused."""
     for part in ("train", "val"):
         if len(part_folders[part]) > 1:
             both = " and ".join(sorted(part_folders[part]))
-            raise PolyplabError(f"{folder}: {both} could each be the {part} part; {_ADVICE}")
+            raise PolyplabError(f"{folder}: {both} could each be the {part} part; {ADVICE}")
     if not part_folders["train"]:
-        names = abridged(sorted(part_folders["val"] | part_folders["test"]))
-        raise PolyplabError(f"{folder} has {names} but no training part; {_ADVICE}")
+        found = abridged(sorted(part_folders["val"] | part_folders["test"]))
+        raise PolyplabError(f"{folder} has {found} but no training part; {ADVICE}")
     if others and not part_folders["test"]:
         raise PolyplabError(
-            f"{folder}: is {abridged(others)} for training or for testing? To say, {_ADVICE}"
+            f"{folder}: is {abridged(others)} for training or for testing? To say, {ADVICE}"
         )
 
 
-def _no_pairs(folder: Path, found: Found) -> PolyplabError:
-    yolo = {f"{path.stem}.txt" for each in found.datasets for path in each.frames.values()}
-    labels = [
-        p.name for p in found.unused if p.suffix.lower() in (".json", ".xml") or p.name in yolo
-    ]
-    if labels and not with_masks(found):
+def _no_pairs(folder: Path, datasets: list[Dataset], others: list[Path]) -> PolyplabError:
+    yolo = {f"{path.stem}.txt" for each in datasets for path in each.frames.values()}
+    labels = [p.name for p in others if p.suffix.lower() in (".json", ".xml") or p.name in yolo]
+    if labels and not with_masks(datasets):
         return PolyplabError(
             f"{folder} has no masks, but files that may be annotations ({abridged(labels, 3)}); "
             "make masks of them with `polyplab data import LABELS --images DIR --out DIR`"
         )
-    return NoPairsError(
-        f"{folder}: no pairs found; expected images/ and masks/ holding files of the same names"
+    return PolyplabError(
+        f"{folder}: no pairs found; expected images/ and masks/ holding files of the same names. "
+        "For the benchmarks, run `polyplab data fetch`"
     )
 
 
-def _bare_masks(folder: Path) -> Dataset:
+def _folder_of_masks(folder: Path) -> Dataset:
     """A folder with no `masks/` in it is itself one of masks, and its subfolders are videos."""
-    files = finder.scan(folder).placed()
-    if not files or finder.without_frame_folders(files) != files:
+    masks = finder.tree_of(folder, finder.walk(folder).images)
+    if not masks or finder.without_frame_folders(masks) != masks:
         raise PolyplabError(f"{folder}: no masks found; expected image files, or a masks/ folder")
-    return Dataset((), {}, finder.by_name(files))
+    frames: Files = {}
+    # The frames in an `images/` beside it show whether the masks lack an EXIF rotation.
+    for beside in finder.subfolders(folder.parent) if names.is_mask_folder(folder.name) else []:
+        if names.is_frame_folder(beside.name):
+            frames = finder.by_name(finder.tree_of(beside, finder.walk(beside).images), frames=True)
+    return Dataset((), frames, finder.by_name(masks))

@@ -1,14 +1,10 @@
-"""Named splits into training, validation and test frames.
-
-Every draw orders items by a hash of the seed and their id, so a split depends on neither the
-machine nor a library's random generator.
-"""
+"""Named splits into training, validation and test frames, and the file that records one."""
 
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,10 +14,11 @@ import pandas as pd
 from polyplab.csv_files import read_csv, write_csv
 from polyplab.data import benchmarks
 from polyplab.data.catalog import TEST_SETS
-from polyplab.data.finder import is_role, part_of, subfolders, unused_note, walk
+from polyplab.data.draws import Samples, draw_fold, draw_frames, draw_videos, group_name, set_aside
+from polyplab.data.finder import subfolders, unused_note, walk
 from polyplab.data.groups import GROUPS, groups_file
-from polyplab.data.names import VIDEO_MARK, abridged
-from polyplab.data.pairs import NoPairsError, Sample, check_paired, find_pairs, survey
+from polyplab.data.names import VIDEO_MARK, abridged, is_frames_or_masks, part_of
+from polyplab.data.pairs import ADVICE, by_dataset, check_paired, files_of, find_pairs, survey
 from polyplab.errors import PolyplabError
 
 SPLITS = (
@@ -37,8 +34,8 @@ COLUMNS = ["part", "dataset", "name", "video", "sha256"]  # of a run's split.csv
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 SEEN, UNSEEN = "synthetic-seen", "synthetic-unseen"
 _PART_LIST = re.compile(r"(val|valid|validation|test)([-_]?(list|set|split))?\.(txt|csv)", re.I)
+_HELD_OUT = re.compile(r"(test(ing)?|h[eo]ld[-_ ]?out|eval(uation)?)(?![a-z])", re.I)
 
-Samples = list[Sample]
 Item = TypeVar("Item")
 
 
@@ -102,116 +99,35 @@ def make_split(
     absent: tuple[str, ...] = ()
     if name not in ("pranet", "by-video"):
         train = _pool(name, root, synthetic)
-        notes = [] if synthetic else unused_note(root, _files(train))
+        notes = [] if synthetic else unused_note(root, files_of(train))
     elif synthetic:
         train, test = _phantoms(root)
         notes = []
     elif found := benchmarks.folders(root):
         train, test, notes = _pranet(root, found, folds)
-        absent = tuple(each for each in TEST_SETS if each not in _by_dataset(test))
+        absent = tuple(each for each in TEST_SETS if each not in by_dataset(test))
     else:
         train, val, test, notes = _own(root, folds)
 
     if folds:
-        train, test = _fold([s for s in train + test if s.dataset != UNSEEN], folds, fold, seed)
+        train, test = draw_fold([s for s in train + test if s.dataset != UNSEEN], folds, fold, seed)
     elif name.startswith("clinicdb"):
         train, val, test = _clinicdb(name, train, validation, seed)
     elif name.startswith("within"):
-        train, test = _draw_frames(train, round(TEST_SHARE * len(train)), seed)
+        train, test = draw_frames(train, round(TEST_SHARE * len(train)), seed)
     elif not test:
-        train, test = _set_aside(train, TEST_SHARE, seed, "test")
+        train, test = set_aside(train, TEST_SHARE, seed, "test")
     elif name == "by-video" and (synthetic or found):
         train, test = _separate_videos(train, test, seed)
     if validation and not val:
-        train, val = _set_aside(train, validation, seed)
+        train, val = set_aside(train, validation, seed)
 
     if synthetic:
         train, val = ([replace(s, dataset="synthetic") for s in part] for part in (train, val))
         test = [s if s.dataset == UNSEEN else replace(s, dataset=SEEN) for s in test]
     elif name == "within-endoscene":  # its two sources use the same frame numbers
         test = [replace(s, dataset="EndoScene", name=f"{s.dataset}_{s.name}") for s in test]
-    return Split(name, train, val, _by_dataset(test), absent, synthetic, tuple(notes))
-
-
-def _files(samples: Samples) -> list[Path]:
-    return [path for sample in samples for path in (sample.image, sample.mask)]
-
-
-def _group_name(video: str) -> str:
-    return video.partition("/")[2].removesuffix(VIDEO_MARK)
-
-
-def _by_dataset(samples: Samples) -> dict[str, Samples]:
-    groups: dict[str, Samples] = {}
-    for sample in samples:
-        groups.setdefault(sample.dataset, []).append(sample)
-    return groups
-
-
-def _shuffled(ids: Iterable[str], salt: str) -> list[str]:
-    """Only the part of an id after its data set counts, so renaming a folder changes nothing."""
-
-    def digest(item: str) -> bytes:
-        return hashlib.sha256(f"{salt}/{item.partition('/')[2]}".encode(errors="replace")).digest()
-
-    return sorted(ids, key=lambda item: (digest(item), item))
-
-
-def _draw_frames(samples: Samples, count: int, seed: int) -> tuple[Samples, Samples]:
-    """The rest, and `count` frames drawn with no regard for their videos."""
-    ids = [f"{sample.video}/{sample.name}" for sample in samples]
-    drawn = set(_shuffled(ids, f"frames/{seed}")[:count])
-    return (
-        [sample for sample, item in zip(samples, ids, strict=True) if item not in drawn],
-        [sample for sample, item in zip(samples, ids, strict=True) if item in drawn],
-    )
-
-
-def _draw_videos(samples: Samples, count: float, salt: str) -> tuple[Samples, Samples]:
-    """The rest, and whole videos with about `count` frames: at least one, but never all."""
-    sizes = Counter(sample.video for sample in samples)
-    order = _shuffled(sizes, salt)
-    drawn: set[str] = set()
-    total = 0
-    for video in order:
-        if total + sizes[video] / 2 <= count and len(drawn) < len(order) - 1:
-            drawn.add(video)
-            total += sizes[video]
-    if not drawn and len(order) > 1:
-        drawn = {min(order, key=sizes.__getitem__)}
-    return [s for s in samples if s.video not in drawn], [s for s in samples if s.video in drawn]
-
-
-def _set_aside(
-    samples: Samples, share: float, seed: int, part: str = "val"
-) -> tuple[Samples, Samples]:
-    """The rest, and about `share` of each data set in whole videos."""
-    groups = _by_dataset(samples).values()
-    drawn = [s for g in groups for s in _draw_videos(g, share * len(g), f"{part}/{seed}")[1]]
-    if not drawn:
-        raise PolyplabError(
-            f"{samples[0].image.parent}: a single video or frame leaves nothing to set aside "
-            f"as the {part} part; add another, or sort the frames into train/, val/ and test/"
-        )
-    videos = {sample.video for sample in drawn}
-    return [sample for sample in samples if sample.video not in videos], drawn
-
-
-def _fold(samples: Samples, folds: int, fold: int, seed: int) -> tuple[Samples, Samples]:
-    """The rest, and one fold. Each video, the longest first, joins the fold with fewest frames."""
-    sizes = Counter(sample.video for sample in samples)
-    if len(sizes) < folds:
-        raise PolyplabError(
-            f"{folds} folds need at least {folds} groups (patients, videos or single frames), "
-            f"but there are only {len(sizes)}: {abridged(map(_group_name, sizes))}"
-        )
-    totals, drawn = [0] * folds, set()
-    for video in sorted(_shuffled(sizes, f"folds/{seed}"), key=lambda video: -sizes[video]):
-        smallest = totals.index(min(totals))
-        totals[smallest] += sizes[video]
-        if smallest == fold:
-            drawn.add(video)
-    return [s for s in samples if s.video not in drawn], [s for s in samples if s.video in drawn]
+    return Split(name, train, val, by_dataset(test), absent, synthetic, tuple(notes))
 
 
 def _pranet(
@@ -242,17 +158,17 @@ def _pranet(
     if kvasir_alone:
         notes.append("Only Kvasir-SEG is there, so training lacks PraNet's 550 ClinicDB frames.")
     test = [sample for name in TEST_SETS for sample in benchmarks.test_set(name, root)]
-    return train, test, notes + unused_note(root, _files(train + test))
+    return train, test, notes + unused_note(root, files_of(train + test))
 
 
 def _separate_videos(train: Samples, test: Samples, seed: int) -> tuple[Samples, Samples]:
     """Draw again, by video, the test frames of each data set that has a video on both sides."""
-    training, testing = _by_dataset(train), _by_dataset(test)
+    training, testing = by_dataset(train), by_dataset(test)
     for name in training.keys() & testing.keys():
         if {s.video for s in training[name]} & {s.video for s in testing[name]}:
             pool = training[name] + testing[name]
-            training[name], testing[name] = _draw_videos(pool, len(testing[name]), f"test/{seed}")
-    return [s for g in training.values() for s in g], [s for g in testing.values() for s in g]
+            training[name], testing[name] = draw_videos(pool, len(testing[name]), f"test/{seed}")
+    return list(chain(*training.values())), list(chain(*testing.values()))
 
 
 def _clinicdb(
@@ -260,10 +176,10 @@ def _clinicdb(
 ) -> tuple[Samples, Samples, Samples]:
     """Two splits with the same sizes and the same validation videos, so only the leak differs."""
     count = TEST_SHARE * len(pool)
-    pool, val = _set_aside(pool, validation * (1 - TEST_SHARE), seed) if validation else (pool, [])
-    train, test = _draw_videos(pool, count, f"test/{seed}")
+    pool, val = set_aside(pool, validation * (1 - TEST_SHARE), seed) if validation else (pool, [])
+    train, test = draw_videos(pool, count, f"test/{seed}")
     if name == "clinicdb-frames":
-        train, test = _draw_frames(pool, len(test), seed)
+        train, test = draw_frames(pool, len(test), seed)
     return train, val, test
 
 
@@ -284,11 +200,8 @@ def _phantoms(root: Path) -> tuple[Samples, Samples]:
 
 def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
     """The parts that a user's folder has, and notes. Without parts, all of it is for training."""
-    try:
-        found = survey(root)
-    except NoPairsError as error:
-        raise PolyplabError(f"{error}, or the benchmarks: {benchmarks.HOW_TO_GET}") from None
-    check_paired(root, found.without_mask, found.without_frame)
+    found = survey(root)
+    check_paired(root, found.samples, found.without_mask)
     train = found.parts.get("train") or found.parts.get("all", [])
     val, test, notes = found.parts.get("val", []), found.parts.get("test", []), found.notes
     _check_no_part_is_skipped(root, train, [*found.parts])
@@ -305,7 +218,7 @@ def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
             "The frames were taken as independent. If some show the same patient, "
             f"list them in {root / GROUPS} (image,group), or the scores will be too high."
         )
-    if shared := sorted({_group_name(s.video) for s in val + test if s.video in videos}):
+    if shared := sorted({group_name(s.video) for s in val + test if s.video in videos}):
         notes.append(
             f"In your split, these groups are in training and outside it: {abridged(shared)}."
         )
@@ -313,18 +226,25 @@ def _own(root: Path, folds: int) -> tuple[Samples, Samples, Samples, list[str]]:
 
 
 def _check_no_part_is_skipped(root: Path, train: Samples, parts: list[str]) -> None:
-    """A part without masks, or one given as a list, must not be replaced by a drawn one."""
+    """No drawn part may replace one that lacks masks, or that only a list or names set apart."""
     top, *below = train[0].image.relative_to(root).parts
-    if part_of(top) == "train" and any(map(is_role, below)):
+    if part_of(top) == "train" and any(map(is_frames_or_masks, below)):
         for path in subfolders(root):
             if part_of(path.name) not in (None, "train", *parts):
                 raise PolyplabError(f"{path}: no pairs found; add its masks, or move it away")
-    for path in walk(root).others if parts == ["all"] else []:
-        if _PART_LIST.fullmatch(path.name):
-            raise PolyplabError(
-                f"{path} seems to list a split of your own, but lists are not read; sort the "
-                "pairs into train/, val/ and test/, or move the list away to have a split drawn"
-            )
+    if parts != ["all"]:
+        return
+    if lists := [path for path in walk(root).others if _PART_LIST.fullmatch(path.name)]:
+        raise PolyplabError(
+            f"{lists[0]} seems to list a split of your own, but lists are not read; {ADVICE}, "
+            "or move the list away to have a split drawn"
+        )
+    held_out = [sample.name for sample in train if _HELD_OUT.match(sample.name)]
+    if 1 < len(held_out) < len(train):
+        raise PolyplabError(
+            f"{root}: {abridged(held_out, 3)} seem to be your test frames; {ADVICE}, "
+            "or rename them to have a split drawn"
+        )
 
 
 def save_split(split: Split, path: Path) -> None:

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
-from polyplab.data import finder
 from polyplab.data.catalog import PART_OF, canonical, held_out
-from polyplab.data.finder import Dataset, Files, Found, find_datasets, is_video, name_of
+from polyplab.data.finder import Dataset, Files, find_datasets, is_video, name_of
 from polyplab.data.io import read_image, resize_frame
 from polyplab.data.masks import is_photograph
-from polyplab.data.names import abridged, match
+from polyplab.data.names import abridged, is_frames_or_masks, match, part_of
 from polyplab.data.pairs import Sample, find_masks
-from polyplab.data.predictions import find_method, find_methods
+from polyplab.data.predictions import MapFolder, find_methods
 from polyplab.data.splits import SYNTHETIC_MARKER, is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import SHIPPED, home, user_path
@@ -109,7 +108,8 @@ def _open_study(study: "Study") -> Session:
     session = Session(sets, study.out / "figures", study.synthetic)
     for run in runs:
         evaluation = study.evaluate(run)
-        maps = find_method(study.maps(run), {name: sets[name].names for name in sets}).maps
+        names = {name: frames.names for name, frames in sets.items()}
+        maps = MapFolder(study.maps(run)).in_set_folders(names).maps
         # In a cross-validation, no one network has made all the maps.
         network = None if run.recipe.folds else Network(run.folder, study.device, whole_frames=True)
         session.methods[evaluation.scores["method"].iloc[0]] = {
@@ -155,7 +155,7 @@ def _open_files(
     return session
 
 
-def _datasets(source: Path, record: Record | None) -> Found:
+def _datasets(source: Path, record: Record | None) -> tuple[list[Dataset], list[Path]]:
     """The data sets in a folder, in one file, or among the inputs that `predict` recorded."""
     folder = source
     if record and record.names:
@@ -175,11 +175,11 @@ def _datasets(source: Path, record: Record | None) -> Found:
         datasets, unused, folder = [Dataset((), {source.stem: source}, {})], [], source.parent
     if not datasets:
         raise PolyplabError(f"{source}: no frames or videos in this folder")
-    if len(datasets) == 1 and not datasets[0].place:
+    if len(datasets) == 1 and not datasets[0].folders:
         # Its name decides which maps belong to it, so `CVC-ClinicDB/images` must be ClinicDB.
-        name = name_of(folder.parent if finder.is_role(folder.name) else folder)
+        name = name_of(folder.parent if is_frames_or_masks(folder.name) else folder)
         datasets = [replace(datasets[0], name=name)]
-    return Found(datasets, unused)
+    return datasets, unused
 
 
 def _is_photo(path: Path) -> bool:
@@ -226,7 +226,7 @@ def _methods_in(
         found = find_methods(path, names, label)
     except PolyplabError:
         # Maps that fit both train/ and test/ are the test set's, as they are for `evaluate`.
-        tests = {d: names[d] for d in names if "test" in map(finder.part_of, d.split("/"))}
+        tests = {d: names[d] for d in names if "test" in map(part_of, d.split("/"))}
         if not tests:
             raise
         found = find_methods(path, tests, label)

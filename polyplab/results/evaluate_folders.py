@@ -6,11 +6,11 @@ from pathlib import Path
 
 from polyplab.data.benchmarks import benchmark_files, data_root, named_folders, test_set
 from polyplab.data.catalog import PART_OF, SIZES, TEST_SETS, canonical, held_out, same_set
-from polyplab.data.finder import entries, is_role, name_of, part_of, scan, subfolders
+from polyplab.data.finder import entries, name_of, subfolders
 from polyplab.data.groups import groups_file
-from polyplab.data.names import IMAGE_SUFFIX, abridged, pairing_key
-from polyplab.data.pairs import Sample, Truth, find_truths
-from polyplab.data.predictions import NO_MASKS, Method, find_method, find_methods
+from polyplab.data.names import IMAGE_SUFFIX, abridged, is_frames_or_masks, pairing_key, part_of
+from polyplab.data.pairs import Sample, find_test_sets
+from polyplab.data.predictions import NO_MASKS, MapFolder, Method, find_methods, frame_names
 from polyplab.data.splits import is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import user_path
@@ -19,7 +19,7 @@ from polyplab.results.evaluation import Evaluation, check_kind
 from polyplab.results.scoring import score_set
 
 Location = str | Path
-TestSets = dict[str, list[Truth]]
+TestSets = dict[str, list[Sample]]
 _MASK_CHOICES = f"a folder of masks or one of {', '.join(TEST_SETS)}"
 
 
@@ -39,8 +39,8 @@ def score(
     `every_set`, a missing folder is only noted. Scores on phantoms are always "synthetic".
     `probabilities` says that the maps are a network's own output, and never labels or inverted.
     """
-    sets = {dataset: _truths(samples) for dataset, samples in test_sets.items() if samples}
-    found = find_method(folder, _names(sets), method)
+    sets = {dataset: list(samples) for dataset, samples in test_sets.items() if samples}
+    found = MapFolder(folder).in_set_folders(frame_names(sets), method)
     lacking = [dataset for dataset in sets if dataset not in found.maps]
     if not found.maps or (lacking and every_set and not subset):
         advice = "; to leave it out, pass subset=True" if found.maps else ""
@@ -63,13 +63,13 @@ def evaluate(
     set in it. The data folder defaults to `data` and then to POLYPLAB_DATA.
     """
     folder = user_path(predictions)
-    place, only = _place_or_name(masks)
-    below = [place[-1] for place, _ in scan(folder, maps=True).descend() if place]
+    mask_folder, only = _folder_or_name(masks)
+    below = list(dict.fromkeys(name for folders in MapFolder(folder).tree for name in folders))
     named = [name_of(folder), *below]
     if masks is None and not below and not canonical(named[0]):
         raise PolyplabError(f"{folder}: against which masks? Name {_MASK_CHOICES}")
-    root = data_root(place or (data and user_path(data)))
-    sets, present, notes = _test_sets(root, [only] if only else named, place is not None)
+    root = data_root(mask_folder or (data and user_path(data)))
+    sets, present, notes = _test_sets(root, [only] if only else named, mask_folder is not None)
     if not sets and only:
         raise PolyplabError(f"{root}: {only} is not there; run `polyplab data fetch`")
     if not sets:
@@ -77,7 +77,7 @@ def evaluate(
             f"{folder}: against which masks? None of its folders ({abridged(named)}) is named "
             f"like a test set in {root} ({abridged(present)}). Name {_MASK_CHOICES}"
         )
-    methods = find_methods(folder, _names(sets), method)
+    methods = find_methods(folder, frame_names(sets), method)
     if only:  # the maps of other test sets were not asked for
         methods = [replace(m, notes=[n for n in m.notes if NO_MASKS not in n]) for m in methods]
     return Evaluation.concat(
@@ -86,7 +86,7 @@ def evaluate(
     )
 
 
-def _place_or_name(masks: Location | None) -> tuple[Path | None, str | None]:
+def _folder_or_name(masks: Location | None) -> tuple[Path | None, str | None]:
     """A folder wins over a test set of the same name."""
     if masks is None:
         return None, None
@@ -115,13 +115,14 @@ def _test_sets(
     for name in dict.fromkeys(canonical(name) or name for name in wanted):
         path = benchmarks.get(name) or others.get(name)
         if path and not (name in benchmarks and benchmark_files(name, path)):
-            inner, its_notes = find_truths(path, name, groups_file(root))
+            inner, its_notes = find_test_sets(path, name, groups_file(root))
             sets |= {name if len(inner) == 1 else f"{name}/{key}": t for key, t in inner.items()}
             notes += its_notes
         elif path or PART_OF.get(name) in benchmarks:
-            sets |= {name: _truths(samples)} if (samples := test_set(name, root)) else {}
+            samples = test_set(name, root)
+            sets |= {name: samples} if samples else {}
     if given_as_masks and not sets and not benchmarks:
-        sets, notes = find_truths(root, name_of(root))
+        sets, notes = find_test_sets(root, name_of(root))
         return sets, list(sets), notes
     return sets, [name for name in TEST_SETS if name in benchmarks] or list(others), notes
 
@@ -129,14 +130,20 @@ def _test_sets(
 def _set_folders(root: Path) -> list[Path]:
     """The subfolders that can each be one data set. Within a set of masks, they are videos."""
 
-    def holds_sets(folder: Path) -> bool:
-        return any(is_role(path.name) for each in subfolders(folder) for path in subfolders(each))
+    def is_dataset(folder: Path) -> bool:
+        return any(is_frames_or_masks(path.name) for path in subfolders(folder))
 
-    inner = [path for path in subfolders(root) if not is_role(path.name)]
-    is_one_set = is_role(root.name) or inner != subfolders(root)
-    is_one_set |= any(IMAGE_SUFFIX.search(e.name) for e in entries(root)) and not holds_sets(root)
-    inner = [path for path in inner if part_of(path.name) or not is_one_set]
-    return [path for path in inner if not (part_of(path.name) == "test" and holds_sets(path))]
+    def holds_datasets(folder: Path) -> bool:
+        return any(map(is_dataset, subfolders(folder)))
+
+    has_images = any(IMAGE_SUFFIX.search(entry.name) for entry in entries(root))
+    is_one_set = is_frames_or_masks(root.name) or is_dataset(root)
+    is_one_set = is_one_set or (has_images and not holds_datasets(root))
+    inner = [path for path in subfolders(root) if part_of(path.name) or not is_one_set]
+    # Several sets inside a `test/` are left to `find_test_sets`, which tells them from patients.
+    tests = [path for path in inner if part_of(path.name) == "test" and holds_datasets(path)]
+    inside = [path for test in tests for path in subfolders(test)]
+    return [path for path in inner if path not in tests] + (inside if len(inside) == 1 else [])
 
 
 def _score_method(
@@ -153,12 +160,12 @@ def _score_method(
         kind = "synthetic"
     covered = {dataset: _covered(method, dataset, sets[dataset], subset) for dataset in method.maps}
     parts, predicted = [], {}
-    for dataset, truths in covered.items():
+    for dataset, samples in covered.items():
         maps = method.maps[dataset]
         if found := leaks.predict_record(maps):
             predicted[dataset] = found
         own_maps = probabilities or dataset in predicted
-        parts.append(score_set(maps, truths, method.name, kind, dataset, own_maps))
+        parts.append(score_set(maps, samples, method.name, kind, dataset, own_maps))
     joined = Evaluation.concat(parts)
     unmeasured = [
         f"{method.name} on {dataset}: not measured, as there are no maps."
@@ -179,31 +186,23 @@ def _score_method(
     return joined
 
 
-def _covered(method: Method, dataset: str, truths: list[Truth], subset: bool) -> list[Truth]:
+def _covered(method: Method, dataset: str, samples: list[Sample], subset: bool) -> list[Sample]:
     """Check that the maps cover the masks. Of a whole benchmark, its test frames are enough."""
     maps, benchmark = method.maps[dataset], canonical(dataset)
-    if benchmark in ("Kvasir", "CVC-ClinicDB") and len(truths) == SIZES[benchmark]:
+    if benchmark in ("Kvasir", "CVC-ClinicDB") and len(samples) == SIZES[benchmark]:
         test_frames = set(held_out(benchmark))
         if maps and test_frames.issuperset(map(pairing_key, maps)):
-            truths = [truth for truth in truths if pairing_key(truth.name) in test_frames]
-    missing = [truth.name for truth in truths if truth.name not in maps]
+            samples = [sample for sample in samples if pairing_key(sample.name) in test_frames]
+    missing = [sample.name for sample in samples if sample.name not in maps]
     if not maps:
         raise PolyplabError(
-            f"{method.folder}: no map for {dataset} is named like any of the {len(truths)} masks "
-            f"in {truths[0].mask.parent} ({abridged(missing, 3)})"
+            f"{method.folder}: no map for {dataset} is named like any of the {len(samples)} masks "
+            f"in {samples[0].mask.parent} ({abridged(missing, 3)})"
         )
     if missing and not subset:
         raise PolyplabError(
-            f"{method.folder}: in {dataset}, {len(missing)} of {len(truths)} masks have no "
+            f"{method.folder}: in {dataset}, {len(missing)} of {len(samples)} masks have no "
             f"prediction ({abridged(missing, 25)}); to score the other {len(maps)}, "
             "pass --subset (subset=True)"
         )
-    return truths
-
-
-def _names(sets: TestSets) -> dict[str, list[str]]:
-    return {dataset: [truth.name for truth in truths] for dataset, truths in sets.items()}
-
-
-def _truths(samples: Sequence[Sample]) -> list[Truth]:
-    return [Truth(sample.name, sample.mask, sample.video, sample.image) for sample in samples]
+    return samples

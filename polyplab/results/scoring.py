@@ -11,7 +11,7 @@ import pandas as pd
 from polyplab.data.catalog import canonical, held_out
 from polyplab.data.io import Maps, Masks, resize_map
 from polyplab.data.names import pairing_key
-from polyplab.data.pairs import Truth
+from polyplab.data.pairs import Sample
 from polyplab.metrics import score_with_curves
 from polyplab.metrics.overlap import CURVES
 from polyplab.progress import progress_bar
@@ -24,7 +24,7 @@ BATCH = 128
 
 def score_set(
     files: dict[str, Path],
-    truths: list[Truth],
+    truths: list[Sample],
     method: str,
     kind: str,
     dataset: str,
@@ -37,12 +37,12 @@ def score_set(
     dataset, expected = _identify(dataset, truths)
     truths = [truth for truth in truths if truth.name in files]
     map_paths, mask_paths = [files[t.name] for t in truths], [t.mask for t in truths]
-    frames = [truth.image for truth in truths]
+    frames = [truth.image if truth.has_frame else None for truth in truths]
     # A mask is turned upright like its frame or, where that is not at hand, like its map.
-    masks = Masks(mask_paths, [t.image or files[t.name] for t in truths])
+    masks = Masks(mask_paths, [t.image if t.has_frame else files[t.name] for t in truths])
     maps = Maps(map_paths, frames, masks, probabilities)
 
-    def score_one(truth: Truth) -> tuple[dict[str, float], np.ndarray]:
+    def score_one(truth: Sample) -> tuple[dict[str, float], np.ndarray]:
         prediction, mask = maps.read(path := files[truth.name]), masks.read(truth.mask)
         scores, curves = score_with_curves(resize_map(prediction, mask.shape, path), mask)
         return {"resized": prediction.shape != mask.shape, **scores}, curves
@@ -60,7 +60,7 @@ def score_set(
     )
 
 
-def _identify(dataset: str, truths: list[Truth]) -> tuple[str, int]:
+def _identify(dataset: str, truths: list[Sample]) -> tuple[str, int]:
     """The name and full size of a test set. A benchmark's name is kept for PraNet's frames."""
     benchmark = canonical(dataset)
     if not benchmark:

@@ -93,6 +93,19 @@ def test_an_unclear_folder_is_refused_with_the_cause(touch, files, cause):
         parts(touch(*files))
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        pairs("development", "12") + pairs("holdout", "12"),
+        pairs(".", ["dev/1", "dev/2", "Held out/1", "Held out/2"]),
+        pairs(".", ["train_1", "train_2", "test_1", "test_2"]),
+    ],
+)
+def test_frames_that_are_named_as_test_frames_are_never_redrawn(touch, files):
+    with pytest.raises(PolyplabError, match="seem to be your test frames"):
+        parts(touch(*files))
+
+
 def test_the_data_folder_may_itself_be_called_train(touch):
     root = touch(*pairs("train/train", "1"), *pairs("train/test", "2"))
     assert parts(root / "train") == {"train": ["1"], "test": ["2"]}
@@ -194,7 +207,7 @@ def test_a_video_or_a_photograph_is_no_mask(touch):
     )
     assert walk(root).videos == [root / "P01.mp4"]
     touch("P01.jpg")
-    assert not find_datasets(root, is_photo=lambda path: True).datasets[0].masks
+    assert not find_datasets(root, is_photo=lambda path: True)[0][0].masks
 
 
 def test_a_list_of_files_is_read_like_their_folder(touch):
@@ -254,6 +267,7 @@ PATIENTS = {"1": "Zoë", "2": "Zoë", "3": "b", "4": "b", "05": "c"}
         ("image,group\n", "{}.png,{}\n", "utf-8"),
         ("Image;Group\r\n", "{};{}\r\n;\r\n", "utf-8-sig"),
         ("Patients\n\nsite,group ,image\n", 'x, {1}, "images\\{0}.PNG"\n', "cp1252"),
+        ("image,group\n", "C:\\study\\images\\{}.png,{}\n", "utf-8"),
         ("image\tgroup\r", "{}\t{}\r", "utf-16"),
     ],
 )
@@ -269,6 +283,7 @@ def test_what_groups_csv_lacks_or_has_to_spare_is_named(touch):
     root = touch(*pairs("train", "12"), *pairs("test", "1"))
     for rows, cause in [
         ("train/1,a\n2,\ntest/1,b", r"no group for 1 frame\(s\): 2.png"),
+        ("train/1,a\n2,#N/A\ntest/1,b", r"no group for 1 frame\(s\): 2.png"),
         ("1,a\n2,a", "1 could be any of 2 frames"),
         ("2,a\n2.png,b", "2.png is in two groups"),
     ]:
