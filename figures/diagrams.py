@@ -161,7 +161,7 @@ class Diagram:
         self.figure.savefig(pixels := io.BytesIO(), format="png", dpi=125)
         notes = PngInfo()
         notes.add_text("shapes", json.dumps(self.shapes))
-        small = Image.open(pixels).convert("RGB").quantize(128)
+        small = Image.open(pixels).convert("RGB").quantize(64)
         small.save(HERE / f"{name}.png", optimize=True, pnginfo=notes)
 
 
