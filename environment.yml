@@ -11,7 +11,6 @@ dependencies:
   - filelock>=3.13
   - imagecodecs>=2024.6
   - ipywidgets>=8.1
-  - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib>=3.9
   - numpy>=2
