@@ -28,11 +28,12 @@ def evaluate(
     name: Annotated[str | None, Option(help="The method's name; default: its folder's.")] = None,
     subset: Annotated[bool, Option("--subset", help="Allow masks without a map.")] = False,
     add: Annotated[
-        list[str] | None, Option(help="Add a run, saved scores, or e.g. pranet-released.")
+        list[str] | None,
+        Option(metavar="SCORES", help="Add a run, an earlier --out, or e.g. pranet-released."),
     ] = None,
     rename: Annotated[
         list[str] | None,
-        Option(metavar="OLD=NEW", help="Name a row. OLD may be 'unet-*', to join seeds or folds."),
+        Option(metavar="OLD=NEW", help="Name a row. OLD may be 'unet-*', to join its seeds."),
     ] = None,
     metrics: Annotated[str, Option(help="The columns to show, as in mdice,miou,hd95.")] = "",
     compare: Annotated[
@@ -50,7 +51,7 @@ def evaluate(
     from polyplab import results
     from polyplab.data.benchmarks import data_folder
     from polyplab.results.report import Report, check_replaceable, replacing
-    from polyplab.results.shipped import holds_scores, saved_scores
+    from polyplab.results.saved import check_joinable, holds_scores, runs_in, saved_scores
     from polyplab.results.summary import parse_names
     from polyplab.results.tables import parse_metrics
 
@@ -63,9 +64,16 @@ def evaluate(
         check_replaceable(out)
     if masks is None and holds_scores(predictions):
         evaluation = saved_scores(predictions, name)
+    elif runs_in(predictions):
+        raise PolyplabError(
+            f"{predictions} holds runs, not maps. Leave out the masks to see their scores, or "
+            "make maps for other frames with `polyplab predict`"
+        )
     else:
         evaluation = results.evaluate(predictions, masks, data=data, method=name, subset=subset)
     evaluation = results.Evaluation.concat([*added, evaluation])
+    if names:
+        check_joinable(evaluation, names)
     report = Report(evaluation, columns, names, compare, caption, label)
     printed = report.render(Form.json if json else form)
     if out:
@@ -75,5 +83,5 @@ def evaluate(
             if plots:
                 from polyplab.viz.curves import save_curves
 
-                save_curves(evaluation.curves, draft)
+                save_curves(report.curves(), draft)
     print(printed)

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from polyplab.data.view import View
-from polyplab.metrics.detection import SPECK
-from polyplab.metrics.geometry import bounding_box
+from polyplab.metrics.regions import SPECK, bounding_box
 
 Colour = tuple[int, int, int]
 Row = dict[str, Any]

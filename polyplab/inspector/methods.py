@@ -16,7 +16,7 @@ from polyplab.errors import PolyplabError
 from polyplab.files import find_run
 from polyplab.inference.predictor import HALF, Predictor
 from polyplab.inspector.frames import Frames
-from polyplab.metrics.detection import SPECK
+from polyplab.metrics.regions import SPECK
 
 if TYPE_CHECKING:
     from torch import nn

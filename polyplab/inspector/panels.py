@@ -14,8 +14,8 @@ from polyplab.errors import PolyplabError
 from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method, Verdict
 from polyplab.metrics import overlap
-from polyplab.metrics.histogram import Scale, histogram
 from polyplab.metrics.image import threshold_scores
+from polyplab.metrics.overlap import Scale, histogram
 from polyplab.results.failures import failure
 from polyplab.results.scale import NO_POLYP, size_class
 from polyplab.viz import overlay

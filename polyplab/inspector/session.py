@@ -14,8 +14,8 @@ from polyplab.inference.predictor import HALF
 from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method
 from polyplab.inspector.panels import SIDES, LoadedFrame, Look
-from polyplab.metrics.detection import SPECK
 from polyplab.metrics.image import dice_scores, threshold_scores
+from polyplab.metrics.regions import SPECK
 from polyplab.results.failures import failure
 from polyplab.results.scale import size_class
 

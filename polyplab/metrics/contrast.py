@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from polyplab.data.io import resize_frame
-from polyplab.metrics.geometry import distance_to
+from polyplab.metrics.regions import distance_to
 
 SIZE = 352  # frames are resized to about this many pixels a side, as networks see them
 BAND = 5  # pixels on either side of the outline, which allows for a loosely drawn mask

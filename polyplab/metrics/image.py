@@ -10,10 +10,8 @@ import numpy as np
 
 from polyplab.errors import PolyplabError
 from polyplab.metrics import overlap
-from polyplab.metrics.boundary import boundary_scores
-from polyplab.metrics.detection import detection_counts
-from polyplab.metrics.geometry import bounding_box
-from polyplab.metrics.histogram import Scale, histogram
+from polyplab.metrics.overlap import Scale, histogram
+from polyplab.metrics.regions import boundary_scores, bounding_box, detection_counts
 from polyplab.metrics.structure import quadrant_histograms, s_measure
 from polyplab.metrics.weighted import weighted_f
 
@@ -40,11 +38,7 @@ def threshold_scores(prediction: np.ndarray, mask: np.ndarray) -> Scores:
     """Only `area` and the scores at threshold 0.5, in about half the time of `score_image`."""
     prediction, mask = _checked(prediction, mask)
     counts = histogram(prediction, mask)
-    return {
-        "area": float(counts[1].sum() / mask.size),
-        **overlap.at_half(counts, UNSTRETCHED),
-        **_outline_and_detection(prediction >= UNSTRETCHED.half, mask),
-    }
+    return {"area": float(counts[1].sum() / mask.size), **_at_half(prediction, mask, counts)}
 
 
 def score_image(prediction: np.ndarray, mask: np.ndarray) -> Scores:
@@ -60,8 +54,7 @@ def score_with_curves(prediction: np.ndarray, mask: np.ndarray) -> tuple[Scores,
     scores = {
         "area": float(counts[1].sum() / mask.size),
         **_benchmark(prediction, mask, quadrants),
-        **overlap.at_half(counts, UNSTRETCHED),
-        **_outline_and_detection(prediction >= UNSTRETCHED.half, mask),
+        **_at_half(prediction, mask, counts),
         **_other_dice(counts),
     }
     return scores, overlap.curves(overlap.confusion(counts, Scale.stretching(counts).cuts))
@@ -81,9 +74,11 @@ def _benchmark(prediction: np.ndarray, mask: np.ndarray, quadrants: np.ndarray) 
     }
 
 
-def _outline_and_detection(predicted: np.ndarray, mask: np.ndarray) -> Scores:
+def _at_half(prediction: np.ndarray, mask: np.ndarray, counts: np.ndarray) -> Scores:
+    predicted = prediction >= UNSTRETCHED.half
     box = bounding_box(predicted | mask, margin=1)
     return {
+        **overlap.at_half(counts, UNSTRETCHED),
         **boundary_scores(predicted[box], mask[box], diagonal=math.hypot(*mask.shape)),
         **detection_counts(predicted[box], mask[box], pixels=mask.size),
     }

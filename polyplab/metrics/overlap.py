@@ -1,13 +1,54 @@
-"""Scores that follow from the four confusion counts, at one threshold or at all 256."""
+"""Overlap scores, at one threshold or at all 256, from a histogram of the map's grey levels.
 
+A histogram, called `counts`, has shape (2, 256): row 0 counts the grey levels on the background
+of the mask, and row 1 those on its foreground. No score here looks at the pixels again.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from polyplab.metrics.histogram import Scale
-
+GREYS = np.arange(256)
 CURVES = ("precision", "recall", "f_measure", "e_measure", "dice")
 F_BETA2 = 0.3  # as in most toolboxes; PraNet's uses 1, which makes its F curve the Dice curve
+
+
+def histogram(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    if mask.size == 0:
+        return np.zeros((2, 256))
+    counts = cv2.calcHist([mask.view(np.uint8), prediction], [0, 1], None, [2, 256], [0, 2, 0, 256])
+    return counts.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How grey levels become values: `low` is 0 and `high` is 1. The default stretches nothing."""
+
+    low: int = 0
+    high: int = 255
+
+    @classmethod
+    def stretching(cls, counts: np.ndarray) -> "Scale":
+        """The benchmark's min-max stretch. A constant map is left as it is."""
+        present = np.flatnonzero(counts.any(axis=0))
+        return cls(int(present[0]), int(present[-1])) if len(present) > 1 else cls()
+
+    @property
+    def values(self) -> np.ndarray:
+        """The value in [0, 1] of each grey level."""
+        return ((GREYS - self.low) / (self.high - self.low)).clip(0, 1)
+
+    @property
+    def cuts(self) -> np.ndarray:
+        """The lowest grey level that reaches each threshold t / 255, in exact integers."""
+        return self.low + (GREYS * (self.high - self.low) + 254) // 255
+
+    @property
+    def half(self) -> int:
+        """The lowest grey level that reaches 0.5."""
+        return (self.low + self.high + 1) // 2
 
 
 class Confusion(NamedTuple):
@@ -27,7 +68,7 @@ def confusion(counts: np.ndarray, cuts: np.ndarray | int) -> Confusion:
 
 
 def f_measure(c: Confusion, beta2: float) -> np.ndarray:
-    """0 where there is no true positive, like every ratio of the benchmark family."""
+    """The weighted harmonic mean of precision and recall; 0 where there is no true positive."""
     return (1 + beta2) * c.tp / np.maximum((1 + beta2) * c.tp + beta2 * c.fn + c.fp, 1)
 
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from polyplab.metrics.geometry import bounding_box
-from polyplab.metrics.histogram import Scale, histogram
+from polyplab.metrics.overlap import Scale, histogram
+from polyplab.metrics.regions import bounding_box
 
 
 def quadrant_histograms(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -20,6 +20,7 @@ def quadrant_histograms(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def s_measure(quadrants: np.ndarray, scale: Scale) -> float:
+    """The mean of the object term, over polyp and background, and the quadrants' region term."""
     counts, values = quadrants.sum(axis=0), scale.values
     background, polyp = counts.sum(axis=1)
     pixels = background + polyp
@@ -50,11 +51,13 @@ def _mean_and_scatter(counts: np.ndarray, values: np.ndarray) -> tuple[float, fl
 
 
 def _object(counts: np.ndarray, values: np.ndarray) -> float:
+    """1 if all the values are 1; less if they are lower or uneven."""
     mean, scatter = _mean_and_scatter(counts, values)
     return 2 * mean / (mean**2 + 1 + (scatter / max(counts.sum() - 1, 1)) ** 0.5)
 
 
 def _region(counts: np.ndarray, values: np.ndarray) -> float:
+    """The structural similarity (SSIM) of the map, x, and the mask, y, in one quadrant."""
     background, polyp = counts.sum(axis=1)
     mean_x, scatter_x = _mean_and_scatter(counts[0] + counts[1], values)
     mean_y = polyp / (background + polyp)

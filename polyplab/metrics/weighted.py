@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from polyplab.metrics.geometry import bounding_box, distance_to
-from polyplab.metrics.histogram import Scale
+from polyplab.metrics.overlap import Scale
+from polyplab.metrics.regions import bounding_box, distance_to
 
 RADIUS = 3  # of the 7x7 blur
 SIGMA = 5
@@ -24,6 +24,7 @@ def weighted_f(prediction: np.ndarray, mask: np.ndarray, counts: np.ndarray, sca
     values = cv2.LUT(prediction, scale.values.astype(np.float32))
     distance = distance_to(mask)
 
+    # Every false positive first weighs 2, and those near the polyp then get their discount.
     discount = cv2.exp(distance * np.float32(np.log(0.5) / HALF_DISTANCE)) * values * ~mask
     fp = 2 * counts[0] @ scale.values - cv2.sumElems(discount)[0]
     box = bounding_box(mask, RADIUS)

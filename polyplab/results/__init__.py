@@ -10,7 +10,6 @@ from polyplab.results.ablations import (
     seed_spread,
     sweep_table,
     verdict_table,
-    verdicts,
 )
 from polyplab.results.evaluate_folders import evaluate, score
 from polyplab.results.evaluation import Evaluation
@@ -27,7 +26,6 @@ from polyplab.results.summary import combine_runs, dice_definitions, summarise
 from polyplab.results.sweep import Sweep
 from polyplab.results.table import Table
 from polyplab.results.tables import (
-    BENCHMARK,
     DETECTION,
     comparison_table,
     dice_table,

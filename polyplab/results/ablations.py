@@ -1,7 +1,7 @@
 """The analysis of an experiment: effects with their intervals, tables, and verdicts on the papers.
 
 Both the test videos and the seed are a matter of luck, so an interval here allows for both.
-No cell is bold, because the best of a few noisy rows is what these tables are meant to doubt.
+No cell is bold, because which of a few noisy rows comes first is mostly luck too.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,56 +13,44 @@ import pandas as pd
 from polyplab.errors import PolyplabError
 from polyplab.metrics.statistics import ENDS, sign_flip_p, significant_sign
 from polyplab.results.shipped import citation, published
-from polyplab.results.summary import checked
+from polyplab.results.summary import checked, in_usual_order
 from polyplab.results.sweep import Sweep
 from polyplab.results.table import ScoreTable, Table
-from polyplab.results.tables import HEADINGS, interval_text
+from polyplab.results.tables import HEADINGS, interval_text, score_cells
 from polyplab.results.uncertainty import compare, paired
 
 HOLDS, FAILS, UNKNOWN = "holds", "does not hold", "cannot be told"
 
 
 class Ablation(NamedTuple):
-    """A published table, read in the terms of one of our experiments."""
+    """What a paper claims about one of our experiments."""
 
-    table: str
-    rows: tuple[str, ...]  # our names for its rows, in its order
-    claims: dict[str, tuple[str, str]]  # the first row is said to beat the second
+    table: str  # a `published` table, whose column `row` has our names for its rows
     metric: str
     datasets: dict[str, str]  # each test set of ours, and the one that the paper reports
+    claims: dict[tuple[str, str], str]  # the first row is said to beat the second
 
 
-_TABLE_V = (
-    "eunet-5",
-    ("baseline", "+ loss", "+ loss + SFEM", "+ loss + AGCM", "EU-Net"),
-    {
-        "EU-Net's loss helps": ("+ loss", "baseline"),
-        "SFEM helps": ("+ loss + SFEM", "+ loss"),
-        "AGCM helps": ("+ loss + AGCM", "+ loss"),
-        "SFEM with AGCM helps": ("EU-Net", "+ loss"),
-    },
-)
+_MODULES = {("EFA-Net", f"without {name}"): f"{name} helps" for name in ("SCM", "CFM", "EGM")}
+_AUGMENTATION = {
+    **{(name, "none"): f"{name} helps" for name in ("crop", "flip", "rotation")},
+    ("all", "none"): "all three help",
+    ("all", "flip"): "all three beat flip",
+}
+_EUNET = {
+    ("+ loss", "baseline"): "EU-Net's loss helps",
+    ("+ loss + SFEM", "+ loss"): "SFEM helps",
+    ("+ loss + AGCM", "+ loss"): "AGCM helps",
+    ("EU-Net", "+ loss"): "SFEM with AGCM helps",
+}
+_SEEN = {"Kvasir": "Kvasir", "CVC-ClinicDB": "CVC-ClinicDB"}
+# CVC-300 is three of ColonDB's fifteen videos, too few to judge by, so the whole set stands in.
+_UNSEEN = {"CVC-300": "CVC-300", "CVC-ColonDB": "CVC-300"}
 ABLATIONS = {
-    "efanet-modules": Ablation(
-        "efanet-5",
-        ("without SCM", "without CFM", "without EGM", "EFA-Net"),
-        {f"{name} helps": ("EFA-Net", f"without {name}") for name in ("SCM", "CFM", "EGM")},
-        "mdice",
-        {"Kvasir": "Kvasir", "CVC-ClinicDB": "CVC-ClinicDB"},
-    ),
-    "efanet-augmentation": Ablation(
-        "efanet-6",
-        ("none", "crop", "flip", "rotation", "all"),
-        {f"{name} helps": (name, "none") for name in ("crop", "flip", "rotation")}
-        | {"all three help": ("all", "none"), "all three beat flip": ("all", "flip")},
-        "mdice",
-        {"Kvasir": "Kvasir"},
-    ),
-    "eunet-within-endoscene": Ablation(*_TABLE_V, "dice", {"EndoScene": "EndoScene"}),
-    # CVC-300 is three of ColonDB's fifteen videos, too few to judge by, so the whole set stands in.
-    "eunet-cross-set": Ablation(
-        *_TABLE_V, "mdice", {"CVC-300": "CVC-300", "CVC-ColonDB": "CVC-300"}
-    ),
+    "efanet-modules": Ablation("efanet-5", "mdice", _SEEN, _MODULES),
+    "efanet-augmentation": Ablation("efanet-6", "mdice", {"Kvasir": "Kvasir"}, _AUGMENTATION),
+    "eunet-within-endoscene": Ablation("eunet-5", "dice", {"EndoScene": "EndoScene"}, _EUNET),
+    "eunet-cross-set": Ablation("eunet-5", "mdice", _UNSEEN, _EUNET),
 }
 
 
@@ -97,8 +85,8 @@ def effects(
     - `video_low` to `video_high` resamples the test videos, with the trained networks fixed.
       `p` is that of `compare`, and leaves out the seeds too.
     - `seed_margin` is how far from 0 the seeds alone could take the effect, on these videos.
-    - `low` to `high` adds the two in quadrature. With one seed it is NaN, unless `spread`
-      is the `seed_spread` of other experiments.
+    - `low` to `high` allows for both: its margin is the root of the sum of their squares. With
+      one seed it is NaN, unless `spread` is the `seed_spread` of other experiments.
     """
     from scipy import special  # slow to import, and `evaluate` never needs it
 
@@ -109,30 +97,26 @@ def effects(
     scores = sweep.over_seeds(metric)
     seeds = sweep.scores.groupby("row")["seed"].nunique()
     frame = pd.concat([compare(scores, *pair, metric) for pair in pairs], ignore_index=True)
+    frame = frame.rename(columns={"a": "row", "b": "control", "difference": "effect"})
     spread = seed_spread(sweep, metric=metric) if spread is None else spread
     sd, freedom = (frame["dataset"].map(spread[name]) for name in ("sd", "freedom"))
-    error = sd * (1 / frame["a"].map(seeds) + 1 / frame["b"].map(seeds)) ** 0.5
-    effect, margin = frame["difference"], special.stdtrit(freedom, ENDS[1]) * error
-    return pd.DataFrame(
-        {
-            "row": frame["a"],
-            "control": frame["b"],
-            **{name: frame[name] for name in ("dataset", "metric", "n", "videos", "p")},
-            "effect": effect,
-            "video_low": frame["low"],
-            "video_high": frame["high"],
-            "seed_sd": sd,
-            "seed_margin": margin,
-            "low": effect - np.hypot(effect - frame["low"], margin),
-            "high": effect + np.hypot(frame["high"] - effect, margin),
-        }
+    error = sd * (1 / frame["row"].map(seeds) + 1 / frame["control"].map(seeds)) ** 0.5
+    effect, margin = frame["effect"], special.stdtrit(freedom, ENDS[1]) * error  # Student's t
+    return frame[["row", "control", "dataset", "metric", "n", "videos", "p", "effect"]].assign(
+        video_low=frame["low"],
+        video_high=frame["high"],
+        seed_sd=sd,
+        seed_margin=margin,
+        low=effect - np.hypot(effect - frame["low"], margin),
+        high=effect + np.hypot(frame["high"] - effect, margin),
     )
 
 
 def decoder_spread(sweep: Sweep, *repeated: Sweep, metric: str = "mdice") -> pd.DataFrame:
-    """By data set, how far apart the rows lie that have the control's backbone and start.
+    """By data set, the deviation between decoders beside the deviation between seeds.
 
-    Equal decoders would differ as much as seeds do, here and in the `repeated` experiments.
+    Only rows with the control's backbone and initial weights count. The `repeated` experiments
+    add to the estimate for seeds, which is needed if each row here has only one.
     """
     start = {run["row"]: (run["backbone"], run["recipe"].get("pretrained")) for run in sweep.runs}
     if sweep.control not in start:
@@ -149,11 +133,9 @@ def published_rows(experiment: str) -> pd.DataFrame:
     """An experiment's published table by `dataset` and `row`; empty if no paper ran it."""
     if experiment not in ABLATIONS:
         return pd.DataFrame(columns=["dataset", "row"]).set_index(["dataset", "row"])
-    ablation = ABLATIONS[experiment]
-    frame = published(ablation.table)
-    ours = dict(zip(frame["method"].unique(), ablation.rows, strict=True))
-    frame = frame.assign(row=frame["method"].map(ours))
-    return frame[frame["dataset"].isin(ablation.datasets.values())].set_index(["dataset", "row"])
+    frame = published(ABLATIONS[experiment].table)
+    reported = frame["dataset"].isin(ABLATIONS[experiment].datasets.values())
+    return frame[reported].dropna(axis=1, how="all").set_index(["dataset", "row"])
 
 
 def verdict(low: float, high: float, p: float, published: float, p_published: float) -> str:
@@ -164,26 +146,18 @@ def verdict(low: float, high: float, p: float, published: float, p_published: fl
     """
     if significant_sign(low, high, p) > 0:
         return HOLDS
-    return (
-        FAILS if significant_sign(low - published, high - published, p_published) < 0 else UNKNOWN
-    )
+    if significant_sign(low - published, high - published, p_published) < 0:
+        return FAILS
+    return UNKNOWN
 
 
-def verdicts(*sweeps: Sweep) -> pd.DataFrame:
+def _judged_claims(sweep: Sweep) -> Iterator[dict]:
     """The `effects` of each claim that these runs can test, with `published` and `verdict`."""
-    rows = [row for sweep in sweeps if sweep.name in ABLATIONS for row in _test_claims(sweep)]
-    if not rows:
-        raise PolyplabError("these runs test no published claim on its own test set")
-    return pd.DataFrame(rows)
-
-
-def _test_claims(sweep: Sweep) -> Iterator[dict]:
-    _, _, all_claims, metric, datasets = ABLATIONS[sweep.name]
-    claims = {pair: text for text, pair in all_claims.items() if {*pair} <= {*sweep.rows}}
-    if not claims:
+    _, metric, datasets, claims = ABLATIONS[sweep.name]
+    if not (pairs := [pair for pair in claims if {*pair} <= {*sweep.rows}]):
         return
     paper, scores = published_rows(sweep.name)[metric], sweep.over_seeds(metric)
-    measured = effects(sweep, metric, list(claims))
+    measured = effects(sweep, metric, pairs)
     for dataset, source in datasets.items():
         for effect in measured[measured["dataset"] == dataset].to_dict("records"):
             row, control = effect["row"], effect["control"]
@@ -203,8 +177,10 @@ def _test_claims(sweep: Sweep) -> Iterator[dict]:
 
 
 def verdict_table(*sweeps: Sweep) -> Table:
-    """Each published claim that these runs can test: both effects, and the verdict."""
-    frame = verdicts(*sweeps)
+    """Each published claim that these runs can test: both gains, and the verdict."""
+    frame = pd.DataFrame(row for s in sweeps if s.name in ABLATIONS for row in _judged_claims(s))
+    if frame.empty:
+        raise PolyplabError("these runs test no published claim on its own test set")
     if frame["kind"].nunique() > 1:
         raise PolyplabError("verdicts on runs of different kinds go in separate tables")
     signed, other_set = "{:+.3f}".format, frame["dataset"] != frame["published_on"]
@@ -221,8 +197,8 @@ def verdict_table(*sweeps: Sweep) -> Table:
     ).set_index([frame["experiment"], frame["dataset"], frame["claim"]])
     notes = [
         "A claim holds if its gain is significantly above 0. Otherwise it does not hold if its "
-        "gain is significantly below the published one. The rest cannot be told, nor can any "
-        "claim with no repeated run or fewer than 6 videos. A still counts as a video.",
+        "gain is significantly below the published one. Any other cannot be told, which is always "
+        "so without a second seed or with fewer than 6 videos. A still counts as a video.",
         *(f"† Published on {name}." for name in frame.loc[other_set, "published_on"].unique()),
     ]
     return Table(frame, cells, "The gain that each claim is about, at this budget.", tuple(notes))
@@ -233,23 +209,19 @@ def sweep_table(sweep: Sweep) -> ScoreTable:
 
     Where a paper ran the experiment, its test sets and scores are shown; else mDice and Dice.
     """
-    paper = published_rows(sweep.name).dropna(axis=1, how="all")
-    datasets = list(sweep.scores["dataset"].unique())
-    if shared := [name for name in datasets if name in paper.index.unique("dataset")]:
-        datasets = [name for name in datasets if name in ABLATIONS[sweep.name].datasets]
-    metrics = [m for m in paper if shared and m in HEADINGS] or ["mdice", "dice"]
-    frame, cells = _means(sweep, metrics)
-    frame, cells = frame.loc[datasets], cells.loc[datasets]
-    notes = [_budget_note(sweep)]
-    if shared:
-        paper = (
-            paper.loc[shared].set_index("kind", append=True).swaplevel().reindex(columns=metrics)
-        )
-        frame = pd.concat([paper, frame]).loc[datasets]
-        cells = pd.concat([paper.map("{:.3f}".format).replace("nan", "-"), cells]).loc[datasets]
-        notes.append(f"Published rows: {citation(ABLATIONS[sweep.name].table)}.")
+    paper, notes = published_rows(sweep.name).reset_index(), [_budget_note(sweep)]
+    paper = paper[paper["dataset"].isin(sweep.scores["dataset"])]
+    if paper.empty:
+        metrics = ["mdice", "dice"]
+        frame = _means(sweep, metrics)
+    else:
+        metrics, ablation = [c for c in paper.columns if c in HEADINGS], ABLATIONS[sweep.name]
+        ours = _means(sweep, metrics).loc[lambda rows: rows["dataset"].isin(ablation.datasets)]
+        frame = pd.concat([paper.assign(method=paper["row"]), ours])[ours.columns]
+        notes.append(f"Published rows: {citation(ablation.table)}.")
+    frame = in_usual_order(frame, ["dataset"])
     caption = f"{sweep.name}: mean ± standard deviation between seeds."
-    return ScoreTable(frame.reset_index(), cells.rename(columns=HEADINGS), caption, tuple(notes))
+    return ScoreTable(frame, score_cells(frame, metrics), caption, tuple(notes))
 
 
 def network_table(sweep: Sweep) -> Table:
@@ -267,26 +239,23 @@ def network_table(sweep: Sweep) -> Table:
             "GMACs": costs["gmacs"] + costs["attention_gmacs"].fillna(0),
         }
     ).sort_values("start", kind="stable")
-    datasets = list(sweep.scores["dataset"].unique())
-    means, text = (
-        part["mdice"].droplevel("kind").unstack("dataset")[datasets]
-        for part in _means(sweep, ["mdice"])
-    )
+    means = _means(sweep, ["mdice"])
+    means["text"] = score_cells(means, ["mdice"])["mDice"].to_numpy()
+    by_set = means.pivot_table(["mdice", "text"], "row", "dataset", "first", sort=False)
     formats = {"epochs": "{}", "M parameters": "{:.1f}", "GMACs": "{:.2f}"}
     cells = about.assign(**{name: about[name].map(form.format) for name, form in formats.items()})
-    cells = cells.join(text.fillna("-")).set_index(["kind", "start", "network"])
+    cells = cells.join(by_set["text"].fillna("-")).set_index(["kind", "start", "network"])
     notes = (_budget_note(sweep), "GMACs are for one frame of that size, and include attention.")
     caption = "mDice of each network under one recipe."
-    return Table(about.join(means).reset_index(drop=True), cells, caption, notes)
+    return Table(about.join(by_set["mdice"]).reset_index(drop=True), cells, caption, notes)
 
 
-def _means(sweep: Sweep, metrics: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The numbers and their text, by data set, kind and row."""
+def _means(sweep: Sweep, metrics: Sequence[str]) -> pd.DataFrame:
+    """By data set and row, the mean of each metric over the `seeds`, and its `<metric>_sd`."""
     runs = pd.concat([run_means(sweep, metric) for metric in metrics], axis=1)
     rows = runs.assign(kind=sweep.kind).groupby(["dataset", "kind", "row"], sort=False)
-    mean, sd = rows.mean(), rows.std()
-    cells = mean.map("{:.3f}".format) + sd.map(" ± {:.3f}".format).mask(sd.isna(), "")
-    return mean.join(sd.add_suffix("_sd")).assign(seeds=rows.size()), cells
+    frame = rows.mean().join(rows.std().add_suffix("_sd")).assign(seeds=rows.size()).reset_index()
+    return frame.assign(method=frame["row"])
 
 
 def _budget_note(sweep: Sweep) -> str:

@@ -25,9 +25,12 @@ def unmarked(method: str) -> str:
     return method.removesuffix(LEAKED).removesuffix(MORE_DATA)
 
 
-def check_kind(kind: str, where: str = "") -> None:
+def check_kind(kind: str, scores: pd.DataFrame | None = None) -> None:
+    """Refuse a kind that measured scores cannot have, or that would pass phantoms off as real."""
     if kind not in KINDS[1:]:
-        raise PolyplabError(f"{where}the kind of scores is one of {KINDS[1:]}, not {kind!r}")
+        raise PolyplabError(f"the kind of scores is one of {KINDS[1:]}, not {kind!r}")
+    if scores is not None and kind != "synthetic" and "synthetic" in set(scores.get("kind", ())):
+        raise PolyplabError(f"synthetic scores cannot be relabelled as {kind}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +38,7 @@ class Evaluation:
     """`scores` has a row per image and `curves` a row per threshold; `docs/scores.md` has more.
 
     `metadata` has a record for each method: its `method`, `kind`, `datasets` and `notes`, and
-    whatever else was said about it.
+    the facts that `with_metadata` has added.
     """
 
     scores: pd.DataFrame
@@ -74,12 +77,6 @@ class Evaluation:
         notes = (note for record in self.metadata for note in record.get("notes", []))
         return list(dict.fromkeys(notes))
 
-    @property
-    def hours(self) -> dict[str, float]:
-        """How long each method took to train, where that was recorded."""
-        trained = [record for record in self.metadata if record.get("history")]
-        return {record["method"]: record["history"][-1]["seconds"] / 3600 for record in trained}
-
     def with_metadata(self, **facts: Any) -> "Evaluation":
         """A copy with these facts, such as recipe, seed, commit and hardware, in every record.
 
@@ -89,33 +86,30 @@ class Evaluation:
         records: list[dict] = self.metadata or methods.to_dict("records")
         return replace(self, metadata=[record | facts for record in records])._marked()
 
+    def with_notes(self, *notes: str) -> "Evaluation":
+        records = [each | {"notes": [*each.get("notes", []), *notes]} for each in self.metadata]
+        return replace(self, metadata=records)
+
     def relabel(self, **labels: str) -> "Evaluation":
         """A copy under another `method` or `kind`. A method keeps its marks."""
         if labels.keys() - {"method", "kind"}:
             raise PolyplabError("only method and kind can be relabelled")
-        check_kind(kind := labels.get("kind", "synthetic"))
-        if kind != "synthetic" and (self.scores["kind"] == "synthetic").any():
-            raise PolyplabError(f"synthetic scores cannot be relabelled as {kind}")
+        if "kind" in labels:
+            check_kind(labels["kind"], self.scores)
         scores, curves = self.scores.assign(**labels), self.curves.assign(**labels)
         return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
 
     def _marked(self) -> "Evaluation":
+        """A copy in which each method's name ends in the MARKS that apply to it."""
         leaked = set(self.scores.loc[self.scores["leaked"], "method"])
         more_data = {record["method"] for record in self.metadata if record.get("more_data")}
         names = {
             name: unmarked(name) + MORE_DATA * (name in more_data) + LEAKED * (name in leaked)
             for name in leaked | more_data
         }
-        return Evaluation(
-            self.scores.replace({"method": names}),
-            self.curves.replace({"method": names}),
-            [
-                record | {"method": names[record["method"]]}
-                if record.get("method") in names
-                else record
-                for record in self.metadata
-            ],
-        )
+        records = [r | {"method": names.get(r["method"], r["method"])} for r in self.metadata]
+        scores, curves = (frame.replace({"method": names}) for frame in (self.scores, self.curves))
+        return Evaluation(scores, curves, records)
 
     def save(self, folder: str | Path, compress: bool = False) -> None:
         """Write `scores.csv` and `curves.csv`, or their `.gz` forms, and `evaluation.json`."""
@@ -135,8 +129,8 @@ class Evaluation:
         curves = read_csv(curves_file, KEYS, ["n", "expected", "threshold", *CURVES])
         if len(curves) != 256 * len(scores[KEYS].drop_duplicates()):
             raise PolyplabError(f"{folder}: its CSV files have lost, gained or relabelled rows")
-        for kind in scores["kind"].unique():
-            check_kind(kind, f"{folder}: ")
+        if unknown := set(scores["kind"]) - set(KINDS[1:]):
+            raise PolyplabError(f"{folder}: a kind is one of {KINDS[1:]}, not {min(unknown)!r}")
         return cls(scores, curves, record["metadata"])
 
 

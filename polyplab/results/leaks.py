@@ -60,7 +60,7 @@ def mark(
                 notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
     except (PolyplabError, OSError, ValueError, KeyError) as error:
         notes.append(f"{UNCHECKED}: {error}")
-    return _with_notes(replace(evaluation, scores=scores), notes).with_metadata(**facts)
+    return replace(evaluation, scores=scores).with_notes(*notes).with_metadata(**facts)
 
 
 def predict_record(maps: Mapping[str, Path]) -> "Record | None":
@@ -79,18 +79,13 @@ def predict_record(maps: Mapping[str, Path]) -> "Record | None":
 def mark_predicted(
     evaluation: Evaluation, record: "Record", dataset: str, maps: Mapping[str, Path]
 ) -> Evaluation:
-    """`mark` for one data set's `maps`, by frame, which `predict` wrote."""
+    """Mark the leaks of maps that `predict` wrote. `maps` are one data set's, by frame name."""
     if not record.run:
-        return _with_notes(evaluation, [f"{UNCHECKED}: {record.folder} names no run folder."])
+        return evaluation.with_notes(f"{UNCHECKED}: {record.folder} names no run folder.")
     inputs = record.inputs.values()
     digests = {path: x.sha256 for x in inputs for path in (record.map(x.name), record.mask(x.name))}
     frames = {(dataset, name): digests.get(path, "") for name, path in maps.items()}
     return mark(evaluation, record.run, frames).with_metadata(model=record.model)
-
-
-def _with_notes(evaluation: Evaluation, notes: list[str]) -> Evaluation:
-    records = [each | {"notes": each.get("notes", []) + notes} for each in evaluation.metadata]
-    return replace(evaluation, metadata=records)
 
 
 def _lineage(run: str | Path | None) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -114,7 +109,8 @@ def _in_training(frames: pd.DataFrame, split: pd.DataFrame) -> pd.Series:
 
     identity = _identities(frames)
     in_benchmark = identity.str.startswith("/")
-    # A user's train/1.png and test/1.png share a name, so the run's own test set is exempt.
+    # A user's train/1.png and test/1.png are different frames of one name. So names decide
+    # nothing in a data set whose frames are all among the run's own test frames.
     own_test_set = identity.isin(_identities(test)).groupby(frames["dataset"]).transform("all")
     same_name = identity.isin(_identities(train)) & ~own_test_set
     return same_content | (same_name & (in_benchmark | ~comparable))
@@ -135,5 +131,5 @@ def _identities(frames: pd.DataFrame) -> pd.Series:
 
 
 def _plain(dataset: str) -> str:
-    """One spelling of a data set's name."""
+    """A data set's name, the same however a benchmark is spelt or split."""
     return canonical(dataset.removesuffix(OWN_SPLIT)) or dataset

@@ -5,7 +5,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 from polyplab.data.names import abridged
 from polyplab.errors import PolyplabError
 from polyplab.files import write_text
+from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import INDEX, KEYS, Evaluation
 from polyplab.results.summary import combine_runs, shown_names
 from polyplab.results.table import Table
@@ -25,74 +26,76 @@ FORMS = {"json": "summary.json", "markdown": "tables.md", "latex": "tables.tex"}
 PLOTS = [f"{name}.{kind}" for name in ("precision_recall", "f_measure") for kind in ("png", "pdf")]
 FILES = ["scores.csv", "curves.csv", *FORMS.values(), *PLOTS, INDEX]
 RECORD = "report.json"  # the inputs, and a checksum of each file that was written
+OVERLAP_CAPTION = "The six benchmark scores (maps stretched), then Dice and IoU at 0.5."
+DETECTION_CAPTION = "At 0.5: boundaries (HD95 in pixels), polyps, and false alarms per frame."
 
 
-@dataclass(frozen=True)
 class Report:
-    """The tables of an evaluation. The other fields are `summary_table`'s arguments.
+    """The tables of an evaluation. The other arguments are those of `summary_table`.
 
     Without chosen `metrics` there are two tables: one of overlap and one of detection.
     """
 
-    evaluation: Evaluation
-    metrics: Sequence[str] = ()
-    names: Mapping[str, str] = field(default_factory=dict)
-    compare: str | None = None
-    caption: str | None = None
-    label: str = ""
-
-    @cached_property
-    def tables(self) -> list[Table]:
-        scores = self.evaluation.scores
-        usual = "The six benchmark scores (maps stretched), then Dice and IoU at 0.5."
-        first = summary_table(
-            scores,
-            self.metrics or OVERLAP,
-            names=self.names,
-            compare=self.compare,
-            caption=self.caption or ("Mean scores per test set." if self.metrics else usual),
-            label=self.label,
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        metrics: Sequence[str],
+        names: Mapping[str, str],
+        compare: str | None,
+        caption: str | None,
+        label: str,
+    ) -> None:
+        self.evaluation, self.metrics, self.names = evaluation, metrics, names
+        scores, columns = evaluation.scores, metrics or OVERLAP
+        caption = caption or ("Mean scores per test set." if metrics else OVERLAP_CAPTION)
+        self.table = summary_table(
+            scores, columns, names=names, compare=compare, caption=caption, label=label
         )
-        if self.metrics:
-            return [first]
-        caption = "At 0.5: boundaries (HD95 in pixels), polyps, and false alarms per frame."
-        return [first, summary_table(scores, list(DETECTION), names=self.names, caption=caption)]
+        self.tests = None
+        if compare is not None:
+            self.tests = compare_with(combine_runs(scores, names), compare, columns[0])
 
-    @cached_property
-    def comparisons(self) -> pd.DataFrame:
-        if self.compare is None:
-            return pd.DataFrame()
-        scores = combine_runs(self.evaluation.scores, self.names)
-        return compare_with(scores, self.compare, (self.metrics or OVERLAP)[0])
+    def curves(self) -> pd.DataFrame:
+        """The curves under the table's names. A row of several runs gets their mean."""
+        curves = self.evaluation.curves
+        curves = curves.replace({"method": shown_names(curves["method"].unique(), self.names)})
+        means = curves.groupby([*KEYS, "threshold"], sort=False)[list(CURVES)].mean().reset_index()
+        return means.merge(self.table.frame[[*KEYS, "n", "expected"]])
 
     def render(self, form: str) -> str:
         """The report as `text`, `markdown`, `latex` or `json`."""
         if form == "json":
             return self._json()
-        tables, notes = self.tables, self.evaluation.notes
+        first, notes = self.table, self.evaluation.notes
+        further = [] if self.metrics else [self._detection]
         if form == "latex":  # notes about files do not belong on a paper's page
             comments = "".join(f"% {' '.join(note.split())}\n" for note in notes)
-            return comments + "\n".join(table.latex() for table in tables).rstrip()
-        if self.compare is not None:
-            tables = [*tables, comparison_table(self.comparisons)]
-        tables = [replace(tables[0], notes=(*tables[0].notes, *notes)), *tables[1:]]
-        return "\n\n".join(getattr(table, form)() for table in tables)
-
-    def _json(self) -> str:
-        """`results` has an object per method and data set. A single one is also the top level."""
-        table, curves = self.tables[0], self.evaluation.curves
-        curves = curves.replace({"method": shown_names(curves["method"].unique(), self.names)})
-        e_measure = curves.groupby([*KEYS, "threshold"])["e_measure"].mean()
-        results = _objects(table.frame.join(e_measure.groupby(KEYS).max().rename("max_e"), on=KEYS))
-        content = {"results": results, "notes": [*self.evaluation.notes, *table.notes]}
-        if self.compare is not None:
-            content["comparisons"] = _objects(self.comparisons)
-        return json.dumps((results[0] if len(results) == 1 else {}) | content, indent=2)
+            return comments + "\n".join(table.latex() for table in (first, *further)).rstrip()
+        if self.tests is not None:
+            further.append(comparison_table(self.tests))
+        first = replace(first, notes=(*first.notes, *notes))
+        return "\n\n".join(getattr(table, form)() for table in (first, *further))
 
     def write(self, folder: Path) -> None:
         self.evaluation.save(folder)
         for form, name in FORMS.items():
             write_text(folder / name, self.render(form) + "\n")
+
+    @cached_property
+    def _detection(self) -> Table:
+        """Without a polyp-free frame, the column for them is left out."""
+        metrics = [name for name in DETECTION if self.table.frame[name].notna().any()]
+        scores = self.evaluation.scores
+        return summary_table(scores, metrics, names=self.names, caption=DETECTION_CAPTION)
+
+    def _json(self) -> str:
+        """`results` has an object per method and data set. A single one is also the top level."""
+        max_e = self.curves().groupby(KEYS)["e_measure"].max().rename("max_e")
+        results = _objects(self.table.frame.join(max_e, on=KEYS))
+        content = {"results": results, "notes": [*self.evaluation.notes, *self.table.notes]}
+        if self.tests is not None:
+            content["comparisons"] = _objects(self.tests)
+        return json.dumps((results[0] if len(results) == 1 else {}) | content, indent=2)
 
 
 def check_replaceable(folder: Path) -> None:

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.metrics.histogram import Scale, histogram
-from polyplab.metrics.overlap import at_half
+from polyplab.metrics.overlap import Scale, at_half, histogram
 from polyplab.results import store
 from polyplab.results.evaluation import LEAKED
 from polyplab.results.shipped import REFERENCE
@@ -69,8 +68,7 @@ class Robustness:
         """Each remedy minus none, paired by frame and averaged over the severities.
 
         There is a row per remedy and corruption, with the interval and verdict of `compare`, the
-        `baseline` Dice without a remedy, and how much of the clean Dice that has `lost`. The column
-        `real` is the same as `significant`.
+        `baseline` Dice without a remedy, and how much of the clean Dice that has `lost`.
         """
         spoiled = self.scores[self.scores["corruption"] != CLEAN].assign(corruption=ALL)
         groups = pd.concat([self.scores, spoiled]).groupby(["method", "kind", *LABELS], sort=False)
@@ -82,8 +80,7 @@ class Robustness:
         new = {"a": "remedy", "dataset": "corruption", "mean_b": "baseline", "difference": "gain"}
         gains = gains.rename(columns=new).drop(columns=["b", "mean_a", "metric", "expected"])
         clean = gains.loc[gains["corruption"] == CLEAN, "baseline"].iloc[0]
-        gains = gains.assign(lost=clean - gains["baseline"], real=gains["significant"])
-        return gains.reset_index(drop=True)
+        return gains.assign(lost=clean - gains["baseline"]).reset_index(drop=True)
 
     def table(self) -> Table:
         """`gains`, with a column per corruption, below a row with the Dice of no remedy."""

@@ -1,4 +1,4 @@
-"""Numbers that already exist: the papers' tables, the reference scores, and those of runs."""
+"""The numbers that ship with the package: the papers' tables and the reference scores."""
 
 import fnmatch
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from polyplab.errors import PolyplabError
-from polyplab.results.evaluation import INDEX, Evaluation
+from polyplab.results.evaluation import Evaluation
 from polyplab.results.sweep import Sweep
 
 PUBLISHED = Path(__file__).with_name("published")
@@ -72,31 +72,6 @@ def reference_histories(*names: str) -> dict[str, pd.DataFrame]:
         for record in trained
         if record["run"]["recipe"]["split"] == "pranet"
     }
-
-
-def holds_scores(folder: Path) -> bool:
-    return bool(_indexes(folder))
-
-
-def saved_scores(place: str | Path, method: str | None = None) -> Evaluation:
-    """The scores in a saved evaluation, a run folder or a folder of runs, or a reference's."""
-    indexes = _indexes(Path(place).expanduser())
-    if not indexes and place in reference_names():
-        return reference(str(place))
-    if not indexes:
-        names = ", ".join(reference_names())
-        raise PolyplabError(f"{place}: neither a folder with saved scores nor one of {names}")
-    parts = [Evaluation.load(index.parent) for index in indexes]
-    return Evaluation.concat(part.relabel(method=method) if method else part for part in parts)
-
-
-def _indexes(folder: Path) -> list[Path]:
-    """A run has a folder of scores for each version of its test sets. The newest one counts."""
-    if (folder / INDEX).is_file():
-        return [folder / INDEX]
-    runs = [record.parent for pattern in ("", "*/") for record in folder.glob(f"{pattern}run.json")]
-    scored = (list(run.glob(f"test-*/{INDEX}")) for run in sorted(runs))
-    return [max(each, key=lambda index: index.stat().st_mtime) for each in scored if each]
 
 
 def _file(table: str) -> Path:

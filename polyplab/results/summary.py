@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from polyplab.data.benchmarks import TEST_SETS
+from polyplab.data.catalog import TEST_SETS
 from polyplab.errors import PolyplabError
 from polyplab.results.evaluation import KEYS, KINDS, LABELS, MARKS, unmarked
 
@@ -14,14 +14,6 @@ Names = Mapping[str, str] | str  # or one text, "old=new; old=new", as papermill
 MEANS = [
     *("mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae"),
     *("dice", "iou", "recall", "specificity", "precision", "accuracy", "hd95", "boundary_f"),
-]
-DICE_MEANS = [
-    "mdice",
-    "mdice_unstretched",
-    "dice_stretched",
-    "dice",
-    "soft_dice_stretched",
-    "soft_dice",
 ]
 
 
@@ -38,6 +30,27 @@ def checked(scores: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
     return scores
 
 
+def shown_names(methods: Iterable[str], names: Names) -> dict[str, str]:
+    """What each method is called in a table. The renamed ones come last, in the order of `names`.
+
+    An old name may be a pattern such as "unet-*". A method takes the new name of its exact name,
+    or else of the first pattern that fits. A mark, such as that of a leak, stays on the new name.
+    """
+    methods = list(methods)
+    renamed: dict[str, str] = {}
+    for old, new in (parse_names(names.split(";")) if isinstance(names, str) else names).items():
+        exact = [method for method in methods if old in (method, unmarked(method))]
+        matches = exact or [method for method in methods if fnmatchcase(unmarked(method), old)]
+        if not matches:
+            raise PolyplabError(f"no method is named like {old!r}; there are {', '.join(methods)}")
+        renamed |= {method: new for method in matches if exact or method not in renamed}
+    shown = {method: method for method in methods if method not in renamed}
+    for method, new in renamed.items():
+        runs = " ".join(other for other in renamed if renamed[other] == new)
+        shown[method] = unmarked(new) + "".join(mark for mark in MARKS if mark in runs)
+    return shown
+
+
 def parse_names(pairs: Iterable[str]) -> dict[str, str]:
     """`names` from texts such as "unet-*=U-Net". Only the old name may contain "=" itself."""
     names = {}
@@ -47,27 +60,6 @@ def parse_names(pairs: Iterable[str]) -> dict[str, str]:
             raise PolyplabError(f"a new name is given as OLD=NEW, not as {pair!r}")
         names[old] = new
     return names
-
-
-def shown_names(methods: Iterable[str], names: Names) -> dict[str, str]:
-    """What each method is called, given `names` by method or by a pattern such as "unet-*".
-
-    The renamed methods come last, in the order of `names`. Their marks stay on the new name.
-    """
-    names = parse_names(names.split(";")) if isinstance(names, str) else names
-    shown = {method: method for method in methods}
-    renamed: dict[str, str] = {}
-    for old, new in names.items():
-        exact = [method for method in shown if old in (method, unmarked(method))]
-        matches = exact or [method for method in shown if fnmatchcase(unmarked(method), old)]
-        if not matches:
-            raise PolyplabError(f"no method is named like {old!r}; there are {', '.join(shown)}")
-        renamed |= {method: new for method in matches if exact or method not in renamed}
-    for method, new in renamed.items():
-        runs = [other for other in renamed if renamed[other] == new]
-        del shown[method]
-        shown[method] = unmarked(new) + "".join(m for m in MARKS if any(m in run for run in runs))
-    return shown
 
 
 def combine_runs(scores: pd.DataFrame, names: Names) -> pd.DataFrame:
@@ -100,28 +92,34 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     """
     scores = checked(scores, [*MEANS, "resized", "area", "polyps", "found", "false_alarms"])
     empty = scores["area"] == 0
-    scores = scores.assign(
-        missed=scores["polyps"] - scores["found"],
-        polyp_free=empty,
-        leaked=scores.get("leaked", 0) > 0,
-        alarms_if_empty=scores["false_alarms"].where(empty),
-    )
+    alarms = {
+        "false_alarms_per_frame": scores["false_alarms"],
+        "false_alarms_per_polyp_free_frame": scores["false_alarms"].where(empty),
+    }
+    missed, leaked = scores["polyps"] - scores["found"], scores.get("leaked", 0) > 0
+    scores = scores.assign(**alarms, missed=missed, leaked=leaked, polyp_free=empty)
     totals = ["leaked", "resized", "polyps", "found", "missed", "polyp_free"]
-    return _aggregate(
-        scores,
-        **{name: (name, "mean") for name in MEANS},
-        **{name: (name, "sum") for name in totals},
-        false_alarms_per_frame=("false_alarms", "mean"),
-        false_alarms_per_polyp_free_frame=("alarms_if_empty", "mean"),
-    )
+    return _aggregate(scores, [*MEANS, *alarms], totals)
+
+
+def spread_between_runs(scores: pd.DataFrame, names: Names, metrics: list[str]) -> pd.DataFrame:
+    """For each method of `combine_runs`, its number of `runs` and their `<metric>_sd`."""
+    folds = [rows for _, rows in scores.groupby("fold")] if "fold" in scores else [scores]
+    runs = pd.concat(map(summarise, folds))
+    shown = shown_names(scores["method"].unique(), names)
+    rows = runs.assign(method=runs["method"].map(shown)).groupby(KEYS)
+    return rows[metrics].std().add_suffix("_sd").assign(runs=rows.size())
 
 
 def dice_definitions(scores: pd.DataFrame) -> pd.DataFrame:
-    """Dice under eight definitions. Pooled Dice adds up the pixels of all images first."""
+    """Dice over 256 thresholds, at 0.5, soft, and pooled; each with the map stretched, then raw.
+
+    Pooled Dice adds up the pixels of all images first.
+    """
+    means = ["mdice", "mdice_unstretched", "dice_stretched", "dice"]
+    means += ["soft_dice_stretched", "soft_dice"]
     counts = [name + suffix for suffix in ("_stretched", "") for name in ("tp", "fp", "fn")]
-    means = {name: (name, "mean") for name in DICE_MEANS}
-    sums = {name: (name, "sum") for name in counts}
-    frame = _aggregate(checked(scores, [*means, *sums]), **means, **sums)
+    frame = _aggregate(checked(scores, means + counts), means, counts)
     for suffix in ("_stretched", ""):
         tp, fp, fn = (frame.pop(name + suffix) for name in ("tp", "fp", "fn"))
         frame[f"pooled_dice{suffix}"] = (2 * tp / (2 * tp + fp + fn)).fillna(1.0)
@@ -129,12 +127,13 @@ def dice_definitions(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def in_usual_order(frame: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Kinds and benchmarks in their usual order, and everything else as it came."""
+    """Sort by "kind" or "dataset" as KINDS and TEST_SETS do. Other data sets keep their order."""
     usual = dict.fromkeys([*KINDS, *TEST_SETS, *frame["dataset"]])
     rank = {label: place for place, label in enumerate(usual)}
     return frame.sort_values(by, key=lambda c: c.map(rank), kind="stable", ignore_index=True)
 
 
-def _aggregate(scores: pd.DataFrame, **columns: tuple[str, str]) -> pd.DataFrame:
-    sizes = {"n": ("image", "size"), "expected": ("expected", "max")}
-    return scores.groupby(KEYS, sort=False).agg(**sizes, **columns).reset_index()
+def _aggregate(scores: pd.DataFrame, means: list[str], totals: list[str]) -> pd.DataFrame:
+    groups = scores.groupby(KEYS, sort=False)
+    sizes = groups.agg(n=("image", "size"), expected=("expected", "max"))
+    return pd.concat([sizes, groups[means].mean(), groups[totals].sum()], axis=1).reset_index()

@@ -1,4 +1,4 @@
-"""The scores of all the runs of one experiment, in memory and as two small files."""
+"""A sweep: the scores of all the runs of one experiment, in memory and as two small files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,20 +37,15 @@ class Sweep:
     planned: int
 
     def __post_init__(self) -> None:
-        check_kind(self.kind, f"{self.name}: ")
-        if self.kind != "synthetic" and "synthetic" in set(self.scores.get("kind", ())):
-            raise PolyplabError(f"synthetic scores cannot be relabelled as {self.kind}")
+        """Name each run, and sort the scores so that their order does not depend on the input."""
+        check_kind(self.kind, self.scores)
         if "leaked" in self.scores and self.scores["leaked"].any():
             raise PolyplabError(f"{self.name}: its runs are tested on frames that they trained on")
-        place = {row: i for i, row in enumerate(self.rows)}
-        scores = self.scores.assign(
-            method=self.scores["row"] + ", seed " + self.scores["seed"].astype(str),
-            kind=self.kind,
-            place=self.scores["row"].map(place),
-        ).sort_values(["place", "seed", "dataset", "image"])
-        object.__setattr__(
-            self, "scores", in_usual_order(scores.drop(columns="place"), ["dataset"])
-        )
+        row, seed = self.scores["row"], self.scores["seed"].astype(str)
+        place = pd.Categorical(row, self.rows)
+        scores = self.scores.assign(method=row + ", seed " + seed, kind=self.kind, place=place)
+        scores = scores.sort_values(["place", "seed", "dataset", "image"]).drop(columns="place")
+        object.__setattr__(self, "scores", in_usual_order(scores, ["dataset"]))
 
     def __repr__(self) -> str:
         return f"<Sweep {self.name} ({self.kind}): {len(self.runs)} of {self.planned} runs>"

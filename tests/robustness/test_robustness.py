@@ -177,7 +177,7 @@ def test_gains_are_paired_by_frame_and_tested_by_video(tmp_path):
     gains = known(tmp_path).gains.set_index(["remedy", "corruption"])
     noise = gains.loc["half", "noise"]
     assert noise[["gain", "low", "high"]].tolist() == pytest.approx([0.075] * 3)
-    assert noise["lost"] == pytest.approx(0.15) and noise["significant"] and noise["real"]
+    assert noise["lost"] == pytest.approx(0.15) and noise["significant"]
     assert gains.loc[("half", "all corruptions"), "gain"] == pytest.approx(0.05)
     assert not gains.loc[("half", "blur"), "significant"]
     assert not gains.loc["luck", "significant"].any()

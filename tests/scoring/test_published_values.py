@@ -9,7 +9,9 @@ from polyplab.data import benchmarks
 from polyplab.data.io import read_map, read_mask
 from polyplab.errors import PolyplabError
 from polyplab.metrics import benchmark_scores
-from polyplab.results import BENCHMARK, evaluate, reference, summarise
+from polyplab.results import evaluate, reference, summarise
+
+BENCHMARK = ["mdice", "miou", "weighted_f", "s_measure", "mean_e", "mae"]
 
 PUBLISHED = {
     ("Su2023", "Kvasir"): (100, 0.913, 0.863, 0.907, 0.926, 0.957, 0.025),

@@ -107,10 +107,52 @@ def test_tests_and_intervals_keep_to_the_groups_of_the_data_folder(tree, tmp_pat
     assert {(test["videos"], test["significant"]) for test in tests} == {(3, False)}
 
 
+def write_run(folder, evaluation=None, **recipe):
+    """As much of a run folder as `evaluate` looks at."""
+    folder.mkdir()
+    (folder / "split.csv").touch()
+    (folder / "run.json").write_text(json.dumps({"recipe": recipe}))
+    if evaluation:
+        evaluation = evaluation.relabel(method=folder.name).with_metadata(run={"recipe": recipe})
+        evaluation.save(folder / "test-0123")
+
+
+def test_runs_without_scores_are_named_unless_they_are_later_folds(pair, tmp_path, cli):
+    (runs := tmp_path / "runs").mkdir()
+    write_run(runs / "scored", evaluate(*pair), fold=0)
+    write_run(runs / "second-fold", fold=1)
+    write_run(runs / "waiting", fold=0)
+    (runs / "unfinished").mkdir()
+    assert "No scores yet for unfinished, waiting;" in cli(runs)
+    assert "No scores yet for waiting;" in cli(runs / "waiting")
+    assert "kept in the first fold" in cli(runs / "second-fold")
+    assert "holds runs, not maps" in cli(runs / "scored", pair[1])
+    assert json.loads(cli(runs, "--name", "Mine", "--json"))["method"] == "Mine"
+
+
+def test_a_pattern_never_joins_an_ablation_to_the_seeds(pair, tmp_path, cli):
+    (runs := tmp_path / "runs").mkdir()
+    write_run(runs / "net-a", evaluate(*pair), seed=0, options={})
+    write_run(runs / "net-b", evaluate(*pair), seed=1, options={}, field_of_a_later_version=0)
+    write_run(runs / "net-c", evaluate(*pair), seed=0, options={"scm": False})
+    assert "options.scm" in (error := cli(runs, "--rename", "net-*=Net")) and "differ in" in error
+    assert "Net: mean ± standard deviation of 2 runs" in cli(runs, "--rename", "net-[ab]=Net")
+    assert "name them with --rename" in cli(runs, "--name", "Net")
+
+
+def test_plots_have_the_rows_of_the_table(tree, tmp_path, cli, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("polyplab.viz.curves.save_curves", lambda curves, _: drawn.append(curves))
+    printed = cli(*tree, "--rename", "s?=Ours", "--out", tmp_path / "out", "--plots")
+    assert drawn[0].groupby("method")["dice"].max().to_dict() == pytest.approx(
+        {"Ours": 0.8, "equal": 0.8, "worse": 0.4}
+    )
+    assert "false alarms" in printed and "if polyp-free" not in printed
+
+
 def test_the_scores_of_runs_and_of_a_reference_join_a_table(tree, tmp_path, cli):
-    for seed in ("s0", "s2"):
-        evaluate(tree[0] / seed, tree[1]).save(tmp_path / seed / "test-0123")
-        (tmp_path / seed / "run.json").touch()
+    for seed in (0, 2):
+        write_run(tmp_path / f"s{seed}", evaluate(tree[0] / f"s{seed}", tree[1]), seed=seed)
     added = ["--add", "su2023-released", "--rename", "s?=Ours"]
     rows = json.loads(cli(tmp_path, *added, "--json"))["results"]
     assert [row["kind"] for row in rows] == ["reference"] * 4 + ["yours"]

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from polyplab.errors import PolyplabError
@@ -164,6 +165,16 @@ def test_folds_form_one_row_whether_they_are_a_column_or_methods():
         assert "standard deviation of 3 runs" in table.text()
 
 
+def test_rows_on_other_frames_of_one_data_set_do_not_compete():
+    kvasir = SCORES.query("dataset == 'Kvasir' and method == @SU").assign(dataset="ward")
+    first, last = kvasir.head(50).assign(expected=50), kvasir.tail(50).assign(expected=50)
+    rows = [first.assign(method="a", mdice=0.5), first.assign(method="b", mdice=0.6)]
+    table = summary_table(pd.concat([*rows, last.assign(method="other split", mdice=0.9)]), "mdice")
+    assert list(table.best["mDice"]) == [False, True, False]
+    assert "ward: the rows were not all scored on the same frames" in table.latex()
+    assert "not all" not in summary_table(pd.concat(rows)).text() + summary_table(SCORES).text()
+
+
 def test_runs_on_partly_different_frames_are_not_joined():
     with pytest.raises(PolyplabError, match="different frames of CVC-ColonDB"):
         summary_table(SCORES, names={"*": "Both"})
@@ -172,7 +183,7 @@ def test_runs_on_partly_different_frames_are_not_joined():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 @pytest.mark.parametrize("packages", ["booktabs", "booktabs,graphicx"])
 def test_latex_compiles_and_with_graphicx_fits_the_page(tmp_path, packages):
-    odd = SCORES.assign(method="[" + SCORES["method"] + r' "a_b" 5% \end{tabular}')
+    odd = SCORES.assign(method="[" + SCORES["method"] + r' "a_b" 5% \end{tabular} ü Δβ ≥ U²')
     seeds = SCORES.query("dataset == 'Kvasir'")
     tables = [
         summary_table(odd),

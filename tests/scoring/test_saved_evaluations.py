@@ -122,13 +122,6 @@ def test_the_longest_profile_is_chosen_for_each_network_and_split(tmp_path, monk
     assert results.longest_runs("a", "b", split="within-kvasir") == ["b-paper-within-kvasir"]
 
 
-def test_hours_are_those_of_the_last_epoch(evaluation):
-    assert evaluation.hours == {}
-    assert evaluation.with_metadata(history=[{"seconds": 9}, {"seconds": 5400}]).hours == {
-        "net": 1.5
-    }
-
-
 def test_more_training_data_is_marked_once_and_under_any_name(evaluation, tmp_path):
     evaluation.with_metadata(more_data=True).relabel(kind="reference").save(tmp_path / "saved")
     loaded = Evaluation.load(tmp_path / "saved")

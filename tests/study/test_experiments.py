@@ -54,6 +54,10 @@ def made_up(gains, name="made-up", seeds=3, videos=20, luck=0.0, noise=0.0, draw
     return Sweep(name, "synthetic", next(iter(gains)), pd.concat(scores), runs, len(runs))
 
 
+def verdicts(*sweeps):
+    return results.verdict_table(*sweeps).frame
+
+
 def varied(experiment, profile):
     """The recipe fields in which an experiment's rows differ."""
     fields = [flatten(job.recipe.model_dump()) for job in EXPERIMENTS[experiment].jobs(profile, 1)]
@@ -101,8 +105,8 @@ def test_only_the_leak_draws_new_test_frames_with_each_seed():
 
 
 def test_published_rows_carry_our_names():
-    for name, ablation in ABLATIONS.items():
-        assert ablation.rows == tuple(EXPERIMENTS[name].rows)
+    for name in ABLATIONS:
+        assert list(published_rows(name).index.unique("row")) == list(EXPERIMENTS[name].rows)
     assert published_rows("efanet-modules").loc[("Kvasir", "without CFM"), "mdice"] == 0.897
     assert published_rows("efanet-augmentation").loc[("Kvasir", "flip"), "mdice"] == 0.910
     assert published_rows("eunet-cross-set").loc[("CVC-300", "+ loss + AGCM"), "mdice"] == 0.8313
@@ -220,7 +224,7 @@ def test_luck_is_seldom_taken_for_an_effect_though_videos_alone_would_take_it():
 def test_each_verdict_is_reached_and_shown_beside_the_published_gain():
     gains = {"EFA-Net": 0, "without SCM": -0.012, "without CFM": 0, "without EGM": -0.05}
     clear = made_up(gains, "efanet-modules", luck=0.001, noise=0.002)
-    found = results.verdicts(clear).set_index("claim")
+    found = verdicts(clear).set_index("claim")
     assert found["verdict"].to_dict() == {
         "SCM helps": HOLDS,
         "CFM helps": FAILS,
@@ -229,11 +233,9 @@ def test_each_verdict_is_reached_and_shown_beside_the_published_gain():
     assert found["published"].round(3).tolist() == [0.023, 0.017, 0.016]
     assert results.verdict_table(clear).text().count("holds, but smaller") == 1
     for doubt in ({"seeds": 1}, {"videos": 5}, {"luck": 0.1}):
-        assert set(results.verdicts(made_up(gains, "efanet-modules", **doubt))["verdict"]) == {
-            UNKNOWN
-        }
+        assert set(verdicts(made_up(gains, "efanet-modules", **doubt))["verdict"]) == {UNKNOWN}
     with pytest.raises(PolyplabError, match="no published claim"):
-        results.verdicts(made_up(gains))
+        verdicts(made_up(gains))
 
 
 def test_a_gain_that_compare_does_not_call_significant_never_holds():
@@ -241,14 +243,14 @@ def test_a_gain_that_compare_does_not_call_significant_never_holds():
     sweep = made_up({"EFA-Net": 0, "without SCM": 0}, "efanet-modules")
     lucky = (sweep.scores["row"] == "EFA-Net") & (sweep.scores["video"].astype(int) < 4)
     sweep = replace(sweep, scores=sweep.scores.assign(mdice=sweep.scores["mdice"] + 0.1 * lucky))
-    (claim,) = results.verdicts(sweep).itertuples()
+    (claim,) = verdicts(sweep).itertuples()
     assert claim.low > 0 and claim.p == pytest.approx(0.125, abs=0.01)
     assert claim.verdict == UNKNOWN
     assert not results.compare(sweep.over_seeds(), "EFA-Net", "without SCM")["significant"].item()
 
 
 def test_the_shipped_verdicts_are_those_that_the_readme_counts():
-    counts = results.verdicts(*map(results.reference_sweep, ABLATIONS))["verdict"].value_counts()
+    counts = verdicts(*map(results.reference_sweep, ABLATIONS))["verdict"].value_counts()
     sentence = (
         f"{counts[HOLDS]} of the papers' {counts.sum()} ablation claims holds, "
         f"{counts[FAILS]} do not, and {counts[UNKNOWN]} cannot be told"
