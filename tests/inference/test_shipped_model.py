@@ -37,7 +37,7 @@ def exported(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "row", ["polyplab_best-paper", "polyplab_fast-paper", "polyplab_fast-quick"]
+    "row", ["efanet-quick", "eunet-quick", "polyplab_fast-paper", "polyplab_fast-quick"]
 )
 def test_the_reference_scores_come_from_their_profiles_recipe(row):
     (record,) = reference(row).metadata
