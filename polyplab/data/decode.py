@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 64_000_000  # 4K has 8 million, 8K has 33 million
 APPLIED_ORIENTATION = "Applied orientation"  # the key of a PNG text that `write_png` adds
+WHITES = (255, 1023, 4095, 16383, 65535)  # cameras put 10, 12 or 14 bits into 16-bit files
 _TOO_LARGE = f"the image is past the limit of {MAX_PIXELS:,} pixels"
 _PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "JPEG2000", "TGA")
 # EXIF orientation -> (mirror first, then this many quarter turns anticlockwise)
@@ -33,11 +35,27 @@ class Header(NamedTuple):
     lossy: bool = False  # whether the format adds compression noise
     applied: int = 1  # for our own maps and masks, the EXIF tag of the frame they were made from
 
+    @property
+    def turned_by(self) -> int:
+        return max(self.orientation, self.applied)
+
+    @property
+    def upright(self) -> tuple[int, ...]:
+        """(H, W) after the file's own rotation."""
+        return self.shape[::-1] if self.orientation > 4 else self.shape
+
 
 class Picture(NamedTuple):
     colour: np.ndarray  # (H, W) grey or (H, W, 3) RGB
     alpha: np.ndarray | None  # (H, W)
     header: Header
+
+
+def read_image(path: str | Path) -> np.ndarray:
+    """A frame as upright uint8 RGB of shape (H, W, 3). Alpha is dropped."""
+    with naming(path):
+        colour = eight_bit(decode(Path(path)).colour)
+    return colour if colour.ndim == 3 else cv2.cvtColor(colour, cv2.COLOR_GRAY2RGB)
 
 
 def decode(path: Path) -> Picture:
@@ -62,6 +80,33 @@ def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
         return pixels
     mirror, quarter_turns = _TURNS[orientation]
     return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, quarter_turns))
+
+
+def eight_bit(pixels: np.ndarray, white: int | None = None) -> np.ndarray:
+    """Scale `white` to 255. By default it is 1 for fractions, else the smallest depth that fits."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = float(pixels.min()), float(pixels.max())
+    if not (low >= -0.001 and high <= 65535):  # NaN fails this too
+        raise ValueError(f"values run from {low:g} to {high:g}; expected 0 to 1, 255 or 65535")
+    if pixels.dtype.kind in "fb" and high <= 1.001:
+        white = 1
+    white = white or white_for(high)
+    return np.rint(pixels.astype(np.float32) * (255 / white)).astype(np.uint8)
+
+
+def white_for(peak: float) -> int:
+    """White in the smallest bit depth that holds `peak`."""
+    return next((white for white in WHITES if peak <= white), WHITES[-1])
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Turn a ValueError about some pixels into an error that names their file."""
+    try:
+        yield
+    except ValueError as error:
+        raise PolyplabError(f"{path}: {error}") from None
 
 
 Opened = tuple[Header, Callable[[], np.ndarray]]  # the function decodes the pixels

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
+from polyplab.data.binarise import is_photograph
 from polyplab.data.catalog import PART_OF, canonical, held_out
 from polyplab.data.finder import Dataset, Files, find_datasets, is_video, name_of
 from polyplab.data.io import read_image, resize_frame
-from polyplab.data.masks import is_photograph
 from polyplab.data.names import abridged, is_frames_or_masks, match, part_of
 from polyplab.data.pairs import Sample, find_masks
 from polyplab.data.predictions import MapFolder, find_methods

@@ -7,11 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from polyplab.data import io
-from polyplab.data.decode import turn
+from polyplab.data.decode import decode, turn
 from polyplab.data.io import Maps, Masks, read_image, read_map, resize_map, write_png
 from polyplab.data.phantoms import phantom
 from polyplab.errors import PolyplabError
+from polyplab.results import evaluate
 
 FRAMES, POLYPS = zip(*(phantom(s, (160, 128), polyps=1, share=0.1) for s in range(4)), strict=True)
 EMPTY = np.zeros_like(POLYPS[0])
@@ -72,11 +72,12 @@ def test_a_folder_of_both_polarities_is_refused(tmp_path, inverted):
 
 
 def test_an_ordinary_folder_is_decoded_about_once(tmp_path, monkeypatch):
-    paths, decoded, decode = save(tmp_path, POLYPS * 10), [], io.decode
-    monkeypatch.setattr(io, "decode", lambda path: decoded.append(path) or decode(path))
+    paths, decoded = save(tmp_path, POLYPS * 10), []
+    for module in ("polyplab.data.masks", "polyplab.data.maps"):
+        monkeypatch.setattr(f"{module}.decode", lambda path: decoded.append(path) or decode(path))
     read_all(Masks(paths))
     read_all(Maps(paths))
-    assert len(decoded) <= 2 * len(paths) + 5
+    assert 2 * len(paths) <= len(decoded) <= 2 * len(paths) + 5
 
 
 @pytest.mark.parametrize(
@@ -126,6 +127,13 @@ def test_faint_probabilities_are_not_taken_for_labels(tmp_path):
     assert read_all(Maps(save(tmp_path / "clear", [faint]), masks=no_polyps)).max() == 1
     wide = save(tmp_path / "wide", [paint(POLYPS[0], 200, 0, np.uint16), SOFT * np.uint16(257)])
     assert Maps(wide).read(wide[0]).max() == 1
+
+
+@pytest.mark.parametrize("levels", [(2, 1), (100, 0)])
+def test_a_folder_of_maps_that_all_stay_below_the_threshold_says_so(tmp_path, levels):
+    maps = Maps(save(tmp_path, [paint(mask, *levels) for mask in POLYPS]))
+    assert read_all(maps).max() == levels[0]
+    assert "no map reaches 128" in maps.notes[0]
 
 
 def test_labels_beside_a_few_probabilities_are_refused(tmp_path):
@@ -184,6 +192,14 @@ def test_masks_follow_their_frames_exif_rotation(tmp_path, orientation, drawn_up
         write_png(path, mask, frame)
     assert np.array_equal(read_all(Masks(paths, predicted)), upright)
     assert np.array_equal(read_all(Maps(predicted, frames)) > 0, upright)
+
+
+@pytest.mark.parametrize("masks", [".", "masks"])
+def test_scoring_turns_masks_by_the_frames_beside_them(tmp_path, masks):
+    save(tmp_path / "images", FRAMES, ".jpg", 3)
+    save(tmp_path / "masks", POLYPS)
+    save(tmp_path / "net", [turn(mask, 3) for mask in POLYPS])
+    assert list(evaluate(tmp_path / "net", tmp_path / masks).scores["dice"]) == [1] * 4
 
 
 def test_a_rotation_that_the_outlines_cannot_settle_is_refused(tmp_path):

@@ -83,6 +83,8 @@ LOSSLESS_MASKS = {
     "black-outline.png": outlined(paint((255, 0, 0), 255), 0),
     "white-outline.png": outlined(paint((0, 255, 0)), 255),
     "voc-void.png": outlined(paint((128, 0, 0)), (224, 224, 192)),
+    "blue-void.png": outlined(paint((255, 0, 0)), (0, 0, 255)),
+    "yellow-void-on-white.png": outlined(paint((0, 128, 0), 255), (255, 255, 0)),
     "two-opacities.png": halves((255, 0, 0, 255), (0, 255, 0, 40)),
     "instances.png": np.where(LEFT, paint(1), paint(1001, dtype=np.uint16)),
     "instances-32-bit.tif": np.where(LEFT, paint(1), paint(70_000, dtype=np.int32)),
@@ -113,6 +115,12 @@ def test_a_mask_reads_the_same_however_it_was_saved(tmp_path, name):
     mask = read_mask(save(tmp_path / name, LOSSLESS_MASKS[name]))
     assert mask.dtype == bool
     assert np.array_equal(mask, MASK)
+
+
+def test_a_tiny_polyp_in_a_second_colour_is_no_outline(tmp_path):
+    pixels = paint((255, 0, 0))
+    pixels[2:5, 2:5] = 0, 255, 0
+    assert np.array_equal(read_mask(save(tmp_path / "m.png", pixels)), pixels.any(axis=2))
 
 
 def test_a_bmp_with_a_black_and_white_palette_is_right_or_refused(tmp_path):
