@@ -73,10 +73,7 @@ def seed_spread(*sweeps: Sweep, metric: str = "mdice") -> pd.DataFrame:
 
 
 def effects(
-    sweep: Sweep,
-    metric: str = "mdice",
-    pairs: Sequence[tuple[str, str]] | None = None,
-    spread: pd.DataFrame | None = None,
+    sweep: Sweep, metric: str = "mdice", pairs: Sequence[tuple[str, str]] | None = None
 ) -> pd.DataFrame:
     """The `effect` row - control on the images that both have, for each pair and data set.
 
@@ -85,8 +82,8 @@ def effects(
     - `video_low` to `video_high` resamples the test videos, with the trained networks fixed.
       `p` is that of `compare`, and leaves out the seeds too.
     - `seed_margin` is how far from 0 the seeds alone could take the effect, on these videos.
-    - `low` to `high` allows for both: its margin is the root of the sum of their squares. With
-      one seed it is NaN, unless `spread` is the `seed_spread` of other experiments.
+    - `low` to `high` allows for both: its margin is the root of the sum of their squares. It
+      is NaN if no row has a second seed.
     """
     from scipy import special  # slow to import, and `evaluate` never needs it
 
@@ -98,7 +95,7 @@ def effects(
     seeds = sweep.scores.groupby("row")["seed"].nunique()
     frame = pd.concat([compare(scores, *pair, metric) for pair in pairs], ignore_index=True)
     frame = frame.rename(columns={"a": "row", "b": "control", "difference": "effect"})
-    spread = seed_spread(sweep, metric=metric) if spread is None else spread
+    spread = seed_spread(sweep, metric=metric)
     sd, freedom = (frame["dataset"].map(spread[name]) for name in ("sd", "freedom"))
     error = sd * (1 / frame["row"].map(seeds) + 1 / frame["control"].map(seeds)) ** 0.5
     effect, margin = frame["effect"], special.stdtrit(freedom, ENDS[1]) * error  # Student's t

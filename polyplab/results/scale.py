@@ -39,8 +39,8 @@ def pool(scores: pd.DataFrame, *, paper: bool = False, common: bool = True) -> p
     if (scores["kind"] == "synthetic").nunique() > 1:
         raise PolyplabError("phantoms and real frames cannot be pooled; pass one or the other")
     if common:
-        methods = scores.groupby(FRAME)["method"].transform("size")
-        scores = scores[methods == scores.groupby(METHOD).ngroups]
+        methods_with_frame = scores.groupby(FRAME)["method"].transform("size")
+        scores = scores[methods_with_frame == scores.groupby(METHOD).ngroups]
     if not paper:
         frames = list(map(tuple, scores[[*FRAME, *METHOD]].to_numpy()))
         twice = copies(frames)

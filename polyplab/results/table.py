@@ -30,12 +30,12 @@ class Table:
             raise PolyplabError(f"the label {self.label!r} may not contain any of \\ {{ }} % # ~")
 
     def text(self) -> str:
-        body = self._shown(str, bold="{}*", plain="{} ").to_string()
+        body = _without_own_kind(self._shown(str, bold="{}*", plain="{} ")).to_string()
         lines = [self.caption, *body.splitlines(), *self._notes("*")]
         return "\n".join(line.rstrip() for line in lines)
 
     def markdown(self) -> str:
-        cells = self._shown(_markdown, bold="**{}**")
+        cells = _without_own_kind(self._shown(_markdown, bold="**{}**"))
         headings = [" ".join(c) if isinstance(c, tuple) else c for c in cells.columns]
         rows = [
             [*map(str, cells.index.names), *headings],
@@ -57,7 +57,7 @@ class Table:
 
     def latex(self) -> str:
         """A `table` environment. It needs booktabs, and with graphicx shrinks to fit the line."""
-        cells = self._shown(latex.escape, bold=r"\textbf{{{}}}")
+        cells = _without_own_kind(self._shown(latex.escape, bold=r"\textbf{{{}}}"))
         headings = self.cells.columns.get_level_values(-1).str.len()
         width = sum(np.maximum(self.cells.map(len).max().to_numpy(), headings) + 2)
         return latex.table(cells, width, self.caption, self.label, " ".join(self._notes()))
@@ -71,11 +71,9 @@ class Table:
         cells = text.map(plain.format)
         if self.best is not None:
             cells = cells.mask(self.best, text.map(bold.format))
-        if "kind" in cells.index.names[:-1]:
+        if "kind" in cells.index.names:
             # "Yours" would be wrong for other people's maps, which the user has only scored.
-            only_yours = set(cells.index.unique("kind")) == {"yours"}
             cells = cells.rename(index={"yours": "scored here"}, level="kind")
-            cells = cells.droplevel("kind") if only_yours else cells
         return cells.rename(index=escape, columns=escape)
 
     def _notes(self, mark: str = "Bold") -> tuple[str, ...]:
@@ -105,6 +103,13 @@ class ScoreTable(Table):
 
     def latex(self) -> str:
         return self.side_by_side().latex()
+
+
+def _without_own_kind(cells: pd.DataFrame) -> pd.DataFrame:
+    """Outside a notebook, a table of only the user's own measurements need not say so."""
+    if "kind" in cells.index.names[:-1] and set(cells.index.unique("kind")) == {"scored here"}:
+        return cells.droplevel("kind")
+    return cells
 
 
 def _markdown(text: str) -> str:

@@ -14,7 +14,7 @@ def intervals(scores: pd.DataFrame, metric: str = "mdice") -> pd.DataFrame:
     """The `mean` of a metric, from `low` to `high`, for each method, kind and data set."""
     scores = in_usual_order(checked(scores, [metric]), ["dataset", "kind"])
     return pd.DataFrame(
-        dict(zip(KEYS, key, strict=True)) | _estimate(rows.sort_values("image"), metric)
+        dict(zip(KEYS, key, strict=True)) | _estimate(rows, metric)
         for key, rows in scores.groupby(KEYS, sort=False)
     )
 
@@ -27,7 +27,7 @@ def paired(scores: pd.DataFrame, a: Method, b: Method, metric: str) -> pd.DataFr
     pairs = ours.merge(theirs, on=["dataset", "image"])
     if pairs.empty:
         raise PolyplabError(f"{a} and {b} were scored on no common image")
-    # Scores are saved with six decimals. A smaller difference is rounding, however steady it is.
+    # Scores are saved with six decimals, so smaller differences are rounding. + 0.0 makes -0.0 0.
     return pairs.assign(**{metric: (pairs["a"] - pairs["b"]).round(6) + 0.0})
 
 
@@ -38,7 +38,7 @@ def compare(scores: pd.DataFrame, a: Method, b: Method, metric: str = "mdice") -
     """
     rows = []
     for dataset, pairs in paired(scores, a, b, metric).groupby("dataset", sort=False):
-        row = _estimate(pairs.sort_values("image"), metric)
+        row = _estimate(pairs, metric)
         p = sign_flip_p(pairs[metric].to_numpy(), pairs["video"].to_numpy())
         test = {"p": p, "significant": bool(significant_sign(row["low"], row["high"], p))}
         means = {"mean_a": pairs["a"].mean(), "mean_b": pairs["b"].mean()}
@@ -67,6 +67,8 @@ def compare_with(scores: pd.DataFrame, a: Method, metric: str = "mdice") -> pd.D
 
 
 def _estimate(rows: pd.DataFrame, metric: str) -> dict:
+    """The mean and its interval. Sorting makes the result independent of the order of the rows."""
+    rows = rows.sort_values("image")
     low, high = bootstrap_interval(rows[metric].to_numpy(), rows["video"].to_numpy())
     return {
         "metric": metric,
@@ -80,13 +82,14 @@ def _estimate(rows: pd.DataFrame, metric: str) -> dict:
 
 
 def _rows_of(scores: pd.DataFrame, method: Method) -> pd.DataFrame:
+    """The scores of one method, which may be named without its marks."""
     name, kind = (method, None) if isinstance(method, str) else method
-    named = [each for each in scores["method"].unique() if name in (each, unmarked(each))]
-    rows = scores[scores["method"].isin([name] if name in named else named[:1])]
-    rows = rows if kind is None else rows[rows["kind"] == kind]
-    if rows.empty:
-        known = ", ".join(scores["method"].unique())
-        raise PolyplabError(f"no scores of {method!r}; the methods are {known}")
+    rows = scores if kind is None else scores[scores["kind"] == kind]
+    known = list(rows["method"].unique())
+    fitting = [name] if name in known else [each for each in known if unmarked(each) == name]
+    if len(fitting) != 1:
+        raise PolyplabError(f"no scores of {method!r}; the methods are {', '.join(known)}")
+    rows = rows[rows["method"] == fitting[0]]
     if len(kinds := rows["kind"].unique()) > 1:
         raise PolyplabError(f"{name} has scores of several kinds; name one: {(name, kinds[0])}")
     return rows

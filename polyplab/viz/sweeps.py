@@ -2,7 +2,6 @@
 
 import textwrap
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from polyplab.results.ablations import effects, published_rows, run_means
@@ -11,11 +10,9 @@ from polyplab.results.tables import HEADINGS
 from polyplab.viz.style import KIND_STYLE, new_figure, plain
 
 
-def effect_intervals(
-    sweep: Sweep, metric: str = "mdice", spread: pd.DataFrame | None = None
-) -> Figure:
-    """Each row minus the control, a panel per test set. `spread` is as in `effects`."""
-    frame, runs = effects(sweep, metric, spread=spread), run_means(sweep, metric)
+def effect_intervals(sweep: Sweep, metric: str = "mdice") -> Figure:
+    """Each row minus the control, with the intervals of `effects`, in a panel per test set."""
+    frame, runs = effects(sweep, metric), run_means(sweep, metric)
     paper = published_rows(sweep.name).reindex(columns=[metric])[metric].dropna()
     datasets, (colour, marker) = frame.groupby("dataset", sort=False), KIND_STYLE[sweep.kind]
     panel = (2.1 + 3.4 / datasets.ngroups, 1.7 + 0.34 * len(sweep.rows))
@@ -37,7 +34,7 @@ def effect_intervals(
         )
         (legend[sweep.kind],) = ax.plot(rows["effect"], y, marker, c=colour, mec="white", ms=8)
         single = runs[dataset] - runs[dataset, sweep.control].mean()
-        if len(single) > len(sweep.rows):
+        if len(single) > len(sweep.rows):  # some row has several seeds, so show each run
             below = single.index.get_level_values("row").map(sweep.rows.index) + 0.28
             (legend["one run"],) = ax.plot(single, below, "|", color="black", ms=6)
         if dataset in paper:

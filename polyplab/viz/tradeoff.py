@@ -23,7 +23,8 @@ def accuracy_against_cost(
     if methods.empty:
         raise PolyplabError("there are no methods to plot")
     usable = methods["kind"].isin(KINDS) & (methods["cost"] > 0) & methods["score"].notna()
-    for name in methods.loc[~usable, "name"]:
+    if not usable.all():
+        name = methods.loc[~usable, "name"].iloc[0]
         raise PolyplabError(f"{name} needs a cost above 0, a score, and a kind from {KINDS}")
     hollow = methods.reindex(columns=["random_start"])["random_start"].eq(True).to_numpy()
     methods = methods.assign(random_start=hollow)

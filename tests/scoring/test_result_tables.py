@@ -147,6 +147,7 @@ def test_kinds_never_share_a_latex_table_in_silence():
     order = ["{Published}", "EFA-Net &", "{Reference scores", PRANET, "{Scored here}", SU]
     assert sorted(order, key=latex.index) == order
     assert "Synthetic" in summary_table(SCORES.assign(kind="synthetic")).latex()
+    assert "scored here" in summary_table(SCORES.assign(kind="yours")).html()
     assert paper_table("efanet-1").html().count("text-align: center") == 2
 
 

@@ -203,13 +203,9 @@ def test_without_luck_in_the_videos_the_interval_is_students():
     assert (effect.low, effect.high) == pytest.approx(tuple(expected), abs=1e-6)
 
 
-def test_one_seed_gives_no_interval_unless_a_spread_is_lent():
-    once = made_up({"a": 0, "b": 0.1}, seeds=1, noise=0.02)
-    (effect,) = results.effects(once).itertuples()
-    assert np.isnan(effect.low)
-    spread = results.seed_spread(made_up({"c": 0, "d": 0.3}, luck=0.01))
-    (lent,) = results.effects(once, spread=spread).itertuples()
-    assert 0 < lent.low < effect.video_low < 0.1 < effect.video_high < lent.high
+def test_one_seed_gives_an_interval_over_videos_only():
+    (effect,) = results.effects(made_up({"a": 0, "b": 0.1}, seeds=1, noise=0.02)).itertuples()
+    assert np.isnan(effect.low) and 0 < effect.video_low < 0.1 < effect.video_high
 
 
 def test_luck_is_seldom_taken_for_an_effect_though_videos_alone_would_take_it():
