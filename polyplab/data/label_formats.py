@@ -7,8 +7,7 @@ pycocotools for the others.
 import base64
 import io
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,23 +25,23 @@ YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "data.yml", "dataset.yaml
 
 
 class Shape(NamedTuple):
+    """`draw` gives a mask from the frame's height and width. A box, line or point has none."""
+
     label: str
-    draw: Callable[[int, int], np.ndarray]  # from the frame's height and width to a mask
-    is_outline: bool = True  # false for a box, a line or a point, which `draw` gives as a box
+    draw: Callable[[int, int], np.ndarray] | None = None
 
 
-@dataclass
-class Labelled:
+class Labelled(NamedTuple):
     """One frame as an annotation file describes it."""
 
     file: Path
-    name: str  # the frame's path as the file gives it; empty if it is named after the file
+    names: list[str]  # the paths that the frame may have, the most likely first
     size: tuple[int, int] | None  # (H, W)
-    shapes: list[Shape] = field(default_factory=list)
+    shapes: list[Shape]
     upright: bool = True  # whether the tool applies a frame's EXIF rotation before drawing
 
 
-def read_labels(file: Path) -> tuple[str, list[Labelled]]:
+def read_labels(file: Path, yolo_classes: dict[str, str]) -> tuple[str, list[Labelled]]:
     """A file's format and its frames. The format is empty for a file of some other kind."""
     if file.suffix.lower() == ".json":
         content = json.loads(file.read_bytes())
@@ -58,12 +57,13 @@ def read_labels(file: Path) -> tuple[str, list[Labelled]]:
         rows = [line.split() for line in file.read_text("utf-8-sig", "replace").splitlines()]
         rows = [row for row in rows if row]
         if not rows or (rows[0][0][0].isdecimal() and len(rows[0]) > 2):
-            return "YOLO", [_yolo(file, rows)]
+            return "YOLO", [_yolo(file, rows, yolo_classes)]
     return "", []
 
 
-def yolo_names(folders: Sequence[Path]) -> dict[str, str]:
-    """The names of YOLO's class numbers, from the first of the folders that lists them."""
+def yolo_names(labels: Path) -> dict[str, str]:
+    """The names of YOLO's class numbers, from a file among the labels or in a folder above."""
+    folders = [labels, *labels.parents[:2]]
     for file in (folder / name for folder in folders for name in YOLO_NAMES):
         if file.is_file():
             text = file.read_text("utf-8-sig")
@@ -75,27 +75,21 @@ def yolo_names(folders: Sequence[Path]) -> dict[str, str]:
 
 def _coco(file: Path, content: dict[str, Any]) -> list[Labelled]:
     classes = {str(each["id"]): str(each["name"]) for each in content.get("categories", [])}
-    frames = {
-        str(image["id"]): Labelled(
-            file, image["file_name"], _size(image.get("height"), image.get("width")), upright=False
-        )
-        for image in content["images"]
-    }
+    frames = {}
+    for image in content["images"]:
+        size = _size(image.get("height"), image.get("width"))
+        frames[str(image["id"])] = Labelled(file, [image["file_name"]], size, [], upright=False)
     if len(frames) < len(content["images"]):
         raise ValueError("several images have the same id")
     for each in content["annotations"]:
         if str(each["image_id"]) not in frames:
             raise ValueError(f"an annotation is for image {each['image_id']}, which is not listed")
-        label, outline = str(each.get("category_id", 1)), each.get("segmentation")
-        label = classes.get(label, label)
+        number, outline = str(each.get("category_id", 1)), each.get("segmentation") or [[]]
+        label = classes.get(number, number)
         if isinstance(outline, dict):
             shape = Shape(label, partial(_coco_runs, outline))
-        elif outline and any(outline):
-            parts = outline if isinstance(outline[0], list) else [outline]
-            shape = _polygon_shape(label, parts)
         else:
-            left, top, width, height = each["bbox"]
-            shape = Shape(label, partial(_box, [left, top, left + width, top + height]), False)
+            shape = _polygon_shape(label, outline if isinstance(outline[0], list) else [outline])
         frames[str(each["image_id"])].shapes.append(shape)
     return list(frames.values())
 
@@ -112,23 +106,25 @@ def _coco_runs(outline: dict[str, Any], height: int, width: int) -> np.ndarray:
 
 
 def _labelme(file: Path, content: dict[str, Any]) -> Labelled:
-    size = _size(content.get("imageHeight"), content.get("imageWidth"))
-    frame = Labelled(file, content.get("imagePath") or "", size)
+    shapes = []
     for each in content["shapes"]:
         kind, points = each.get("shape_type") or "polygon", each["points"]
-        if kind in ("circle", "mask") or (kind == "polygon" and len(points) > 2):
-            frame.shapes.append(Shape(str(each["label"]), partial(_labelme_shape, kind, each)))
-        else:
-            frame.shapes.append(Shape(str(each["label"]), partial(_box, points), False))
-    return frame
+        has_area = kind in ("circle", "mask") or (kind == "polygon" and len(points) > 2)
+        draw = partial(_labelme_shape, kind, each) if has_area else None
+        shapes.append(Shape(str(each["label"]), draw))
+    # The file is named after its frame, and the name inside it is stale after a renaming.
+    names = [file.stem, content.get("imagePath") or file.stem]
+    return Labelled(
+        file, names, _size(content.get("imageHeight"), content.get("imageWidth")), shapes
+    )
 
 
 def _labelme_shape(kind: str, shape: dict[str, Any], height: int, width: int) -> np.ndarray:
-    canvas, points = Image.new("L", (width, height)), _points(shape["points"], height, width)
     if kind == "mask":
-        left, top = points[0].astype(int)
+        left, top = map(int, shape["points"][0])
         patch = Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
         return _placed(np.array(patch.convert("L")), left, top, height, width)
+    canvas, points = Image.new("L", (width, height)), _points(shape["points"], height, width)
     if kind == "circle":
         radius = np.linalg.norm(points[1] - points[0])
         ImageDraw.Draw(canvas).ellipse([*(points[0] - radius), *(points[0] + radius)], 1, 1)
@@ -140,15 +136,12 @@ def _labelme_shape(kind: str, shape: dict[str, Any], height: int, width: int) ->
 def _cvat(file: Path, root: ElementTree.Element) -> list[Labelled]:
     if root.find("track") is not None:
         raise ValueError('it holds video tracks; export the task as "CVAT for images"')
-    return [
-        Labelled(
-            file,
-            image.attrib["name"],
-            _size(image.get("height"), image.get("width")),
-            [_cvat_shape(each) for each in image if each.tag not in ("tag", "skeleton", "cuboid")],
-        )
-        for image in root.iter("image")
-    ]
+    frames = []
+    for image in root.iter("image"):
+        shapes = [_cvat_shape(each) for each in image if each.tag != "tag"]
+        size = _size(image.get("height"), image.get("width"))
+        frames.append(Labelled(file, [image.attrib["name"]], size, shapes))
+    return frames
 
 
 def _cvat_shape(element: ElementTree.Element) -> Shape:
@@ -167,30 +160,25 @@ def _cvat_shape(element: ElementTree.Element) -> Shape:
     if element.tag == "mask":
         left, top, columns, rows, *runs = map(int, numbers("left", "top", "width", "height", "rle"))
         return Shape(label, lambda *size: _placed(_runs(runs, rows, columns), left, top, *size))
-    corners = numbers("xtl", "ytl", "xbr", "ybr") if element.tag == "box" else numbers("points")
-    return Shape(label, partial(_box, corners), False)
+    return Shape(label)
 
 
-def _yolo(file: Path, rows: list[list[str]]) -> Labelled:
-    frame = Labelled(file, "", None)
-    for label, *numbers in rows:
-        if len(numbers) in (4, 5):  # a box's centre and size, and perhaps a confidence
-            centre, size = np.array(numbers[:4], float).reshape(2, 2)
-            points = np.array([centre - size / 2, centre + size / 2])
-        elif len(numbers) < 6 or len(numbers) % 2:
+def _yolo(file: Path, rows: list[list[str]], classes: dict[str, str]) -> Labelled:
+    shapes = []
+    for first, *numbers in rows:
+        number = str(int(float(first)))
+        is_box = len(numbers) in (4, 5)  # its centre and size, and perhaps a confidence
+        if not is_box and (len(numbers) < 6 or len(numbers) % 2):
             raise ValueError(f"a line has {len(numbers)} numbers, which are not pairs of x and y")
-        else:
-            points = np.array(numbers, float).reshape(-1, 2)
-        if not (np.abs(points - 0.5) < 1).all():
-            raise ValueError("YOLO's coordinates must be fractions of the frame, from 0 to 1")
-        label = str(int(float(label)))
-        frame.shapes.append(Shape(label, partial(_yolo_shape, points), len(points) > 2))
-    return frame
+        draw = None if is_box else partial(_yolo_polygon, np.array(numbers, float).reshape(-1, 2))
+        shapes.append(Shape(classes.get(number, number), draw))
+    return Labelled(file, [file.stem], None, shapes)
 
 
-def _yolo_shape(fractions: np.ndarray, height: int, width: int) -> np.ndarray:
-    points = fractions * (width, height)
-    return _polygons([points], height, width) if len(points) > 2 else _box(points, height, width)
+def _yolo_polygon(fractions: np.ndarray, height: int, width: int) -> np.ndarray:
+    if not (np.abs(fractions - 0.5) < 1).all():
+        raise ValueError("YOLO's coordinates must be fractions of the frame, from 0 to 1")
+    return _polygons([fractions * (width, height)], height, width)
 
 
 def _size(height: Any, width: Any) -> tuple[int, int] | None:
@@ -202,26 +190,19 @@ def _points(coordinates: Any, height: int, width: int) -> np.ndarray:
     points = np.array(coordinates, float).reshape(-1, 2)
     if not (np.abs(points) < 4 * max(height, width)).all():  # NaN fails this too
         raise ValueError(f"a shape lies far outside its frame of {width}x{height}")
+    if 0 < points.max() <= 1:
+        raise ValueError("a shape is within one pixel; are its coordinates fractions of the frame?")
     return points
 
 
 def _polygon_shape(label: str, parts: list[Any]) -> Shape:
-    if polygons := [part for part in parts if np.size(part) >= 6]:
-        return Shape(label, partial(_polygons, polygons))
-    return Shape(label, partial(_box, parts[0]), False)
+    polygons = [part for part in parts if np.size(part) >= 6]
+    return Shape(label, partial(_polygons, polygons) if polygons else None)
 
 
 def _polygons(parts: list[Any], height: int, width: int) -> np.ndarray:
     flat = [_points(part, height, width).ravel().tolist() for part in parts]
     return coco.decode(coco.merge(coco.frPyObjects(flat, height, width)))
-
-
-def _box(corners: Any, height: int, width: int) -> np.ndarray:
-    points = _points(corners, height, width).clip(0).astype(int)
-    (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
-    mask = np.zeros((height, width), np.uint8)
-    mask[top : bottom + 1, left : right + 1] = 1
-    return mask
 
 
 def _runs(counts: list[int], rows: int, columns: int) -> np.ndarray:

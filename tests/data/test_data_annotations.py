@@ -128,7 +128,7 @@ def test_each_format_gives_masks_of_the_chosen_class_and_names_the_rest(tmp_path
     run = CliRunner().invoke(app, [*command, "--class", "Polyp"])
     assert run.exit_code == 0
     assert "new.png" in run.stdout
-    assert "gone." in run.stdout
+    assert "gone" in run.stdout
     masks = imported(tmp_path)
     assert masks.keys() == {"é 1", "clear"}
     assert iou(masks["é 1"], TRUTH) > 0.9
@@ -143,6 +143,12 @@ def test_frames_of_one_name_keep_their_own_labels_and_their_split(tmp_path, tool
     parts = survey(tmp_path / "out").parts
     marked = {part: Masks.of(one).read(one[0].mask).any() for part, one in parts.items()}
     assert marked == {"train": True, "test": False}
+
+
+def test_labels_of_one_part_never_go_to_a_frame_of_another(tmp_path):
+    files = yolo({"train/a.png": [("polyp", TRIANGLE)], "test/b.png": []})
+    report = import_annotations(*prepare(tmp_path, files, ["test/a.png", "test/b.png"]))
+    assert "do not list: test/a.png" in report and "not found: a" in report
 
 
 @settings(max_examples=15, deadline=None)
@@ -183,13 +189,8 @@ POLYGON = '<polygon label="polyp" points="10,10;50,10;10,50"/>'
 ONE = [("polyp", TRIANGLE)]
 
 
-def test_a_box_round_an_outline_adds_nothing(tmp_path):
-    import_annotations(*prepare(tmp_path, cvat_elements({"a.png": BOX + POLYGON})))
-    assert iou(imported(tmp_path)["a"], TRUTH) > 0.95
-
-
 def test_a_batch_without_any_polyp_is_imported(tmp_path):
-    assert import_annotations(*prepare(tmp_path, coco({"a.png": []}))).empty_masks == 1
+    assert "1 mask(s) are empty" in import_annotations(*prepare(tmp_path, coco({"a.png": []})))
 
 
 @pytest.mark.parametrize(
@@ -201,6 +202,8 @@ def test_a_batch_without_any_polyp_is_imported(tmp_path):
         ({"a.txt": "0 0.5 0.5 0.2 0.2"}, "only boxes"),
         ({"a.xml": "<annotation><object><bndbox/></object></annotation>"}, "Boxes alone"),
         (cvat_elements({"a.png": POLYGON, "b.png": BOX}), "b.png.*no outline"),
+        (cvat_elements({"a.png": POLYGON + BOX}), "a.png.*no outline"),
+        (coco({"a.png": [("polyp", np.divide(TRIANGLE, 80))]}), "fractions of the frame"),
         ({"a.xml": "<annotations><track/></annotations>"}, "CVAT for images"),
         ({"a.txt": "0 10 10 50 10 10 50"}, "fractions"),
         ({"a.json": '{"shapes": [{"label": "polyp"}]}'}, "'points' is missing"),
@@ -225,7 +228,7 @@ def test_names_in_the_labels_never_choose_where_files_go(tmp_path):
     names = ["../../a.png", str(tmp_path / "b.png"), "../private.png"]
     paths = prepare(tmp_path, coco(dict.fromkeys(names, ONE)), ["a.png", "b.png"])
     before = set(tmp_path.rglob("*.png"))
-    assert import_annotations(*paths).without_frame == ["../private.png"]
+    assert import_annotations(*paths).endswith("not found: ../private.png")
     written = {
         path.relative_to(tmp_path).as_posix() for path in {*tmp_path.rglob("*.png")} - before
     }
