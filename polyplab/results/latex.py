@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-LINE_WIDTH = 130  # characters in a row, without its name; further test sets go into a block below
+LINE_WIDTH = 145  # characters in a row, without its name; further test sets go into a block below
 KIND_HEADINGS = {"reference": "Reference scores of polyplab", "synthetic": "Synthetic data"}
 
 # pdflatex reads accented letters as they are, but stops at Greek ones and at these signs.

@@ -141,6 +141,12 @@ def test_latex_has_a_row_per_method_under_each_test_sets_centred_name():
     assert "0.894 & 0.836 & 0.899 & 0.849 & (0.709) & (0.640) & 0.871 & 0.797" in header[5]
 
 
+def test_both_usual_tables_print_two_test_sets_to_a_block():
+    for table in (summary_table(SCORES), summary_table(SCORES, DETECTION[:-1])):
+        headers = [line for line in table.latex().splitlines() if "cmidrule" in line]
+        assert [line.count("cmidrule") for line in headers] == [2, 2]
+
+
 def test_kinds_never_share_a_latex_table_in_silence():
     mixed = SCORES.assign(kind=SCORES["kind"].mask(SCORES["method"] == SU, "yours"))
     latex = paper_table("efanet-1", mixed).latex()
