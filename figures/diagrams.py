@@ -162,6 +162,8 @@ class Diagram:
         notes = PngInfo()
         notes.add_text("shapes", json.dumps(self.shapes))
         small = Image.open(pixels).convert("RGB").quantize(64)
+        # Fewer colours keep the notebook small, but can leave the background faintly grey.
+        small.putpalette([255 if value > 252 else value for value in small.getpalette()])
         small.save(HERE / f"{name}.png", optimize=True, pnginfo=notes)
 
 

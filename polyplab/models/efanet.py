@@ -32,7 +32,7 @@ class EGM(nn.Module):
 
 
 class SCM(nn.Module):
-    """Scale-aware convolution module (section 3.3): one level, seen at three dilations."""
+    """Scale-aware convolution module (section 3.3): three dilations on one level."""
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -50,7 +50,7 @@ class SCM(nn.Module):
 
 
 class PointwiseGate(nn.Sequential):
-    """Eq. 4: sigmoid(P2(ReLU(P1(x)))), through K/t channels."""
+    """Eq. 4: sigmoid(P2(ReLU(P1(x)))), whose hidden layer has K/t channels."""
 
     def __init__(self, width: int, t: int = 4) -> None:
         super().__init__(
@@ -62,7 +62,7 @@ class PointwiseGate(nn.Sequential):
 
 
 class CFM(nn.Module):
-    """Cross-level fusion module (section 3.4), on two joined levels, (B, 2K, h, w)."""
+    """Cross-level fusion module (section 3.4), on two concatenated levels, (B, 2K, h, w)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -116,7 +116,7 @@ class EFANet(nn.Module):
         scales = [scm(level) for scm, level in zip(self.scms, f, strict=True)]
 
         fused, x = [], scales[4]
-        for i in (3, 2, 1, 0):  # top-down
+        for i in (3, 2, 1, 0):  # from deep to shallow; each CFM reads the one before it
             x = self.cfms[i](torch.cat([resize(x, scales[i]), scales[i]], 1))
             fused.append(x)
         fused.reverse()  # (B, K) at /4, /4, /8, /16

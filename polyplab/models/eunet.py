@@ -28,6 +28,7 @@ class PatchNonLocal(nn.Module):
         (b, c, height, width), g = x.shape, self.grid
         h, w = height // g, width // g
         patches = x.reshape(b, c, g, h, g, w).permute(0, 2, 4, 1, 3, 5)  # (B, g, g, C, h, w)
+        # The patches pass through the block as the B * g * g images of one batch.
         patches = self.block(patches.reshape(-1, c, h, w)).reshape(b, g, g, c, h, w)
         return patches.permute(0, 3, 1, 4, 2, 5).reshape(x.shape)
 
@@ -51,8 +52,9 @@ class SFEM(nn.Module):
 
 
 class AGCM(NonLocal):
-    """Adaptive global context module (section II-B), Eq. 2: the encoder asks, the context answers.
+    """Adaptive global context module (section II-B), Eq. 2.
 
+    The queries come from an encoder feature, and the keys and values from the decoder's context.
     The context is not enlarged to the encoder feature's size. Enlarging it by nearest neighbour
     would repeat each key and value four times, which leaves a softmax average exactly as it is.
 
@@ -66,8 +68,8 @@ class AGCM(NonLocal):
 
     def keys_and_values(self, context: Tensor) -> tuple[Tensor, Tensor]:
         if self.key_grid:
-            cell = [-(-side // self.key_grid) for side in context.shape[-2:]]
-            context = F.avg_pool2d(context, cell, ceil_mode=True)
+            window = [-(-side // self.key_grid) for side in context.shape[-2:]]  # rounded up
+            context = F.avg_pool2d(context, window, ceil_mode=True)
         return super().keys_and_values(context)
 
 
@@ -111,6 +113,6 @@ class EUNet(nn.Module):
             if semantics:
                 parts.append(resize(semantics[level], d))
             context = torch.cat(parts, 1)  # c_l of Eq. 2: 1024, 512, 256, 192 channels
-            d = self.blocks[level](context)  # twice as large
+            d = self.blocks[level](context)  # the next decoder feature, twice as high and wide
 
         return Output(self.head(d).float(), tuple(reversed(sides)))
