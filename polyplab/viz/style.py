@@ -22,7 +22,8 @@ KIND_STYLE = {  # the colour and the marker of each kind of number
     "yours": (PALETTE[1], "s"),
     "synthetic": (PALETTE[2], "^"),
 }
-MAX_PNG_BYTES = 120_000  # a notebook stores a larger figure as JPEG
+# A notebook stores a figure as JPEG if its PNG is larger than this. Frames suffer less than lines.
+MAX_CHART_BYTES, MAX_PICTURE_BYTES = 120_000, 60_000
 # Journals' submission checkers reject matplotlib's default, Type 3 fonts. Type 42 is TrueType.
 TRUETYPE: dict[Any, int] = {"pdf.fonttype": 42, "ps.fonttype": 42}
 
@@ -35,10 +36,11 @@ class NotebookFigure(Figure):
             super().savefig(*args, **options)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        limit = MAX_PICTURE_BYTES if any(ax.images for ax in self.axes) else MAX_CHART_BYTES
         for kind in ("png", "jpeg"):
             buffer = io.BytesIO()
             self.savefig(buffer, format=kind, dpi=90)
-            if buffer.tell() < MAX_PNG_BYTES:
+            if buffer.tell() < limit:
                 break
         return {f"image/{kind}": buffer.getvalue(), "text/plain": "<figure>"}
 
