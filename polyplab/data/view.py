@@ -136,7 +136,7 @@ def _vote(pictures: list[np.ndarray]) -> np.ndarray:
 
 
 def _outline(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """The convex hull of the largest patch, without its insets, filled with 255."""
+    """The convex hull of the largest patch, less its insets, filled with 255."""
     patches, _ = cv2.findContours(
         picture.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )
@@ -147,18 +147,22 @@ def _outline(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
     if cv2.contourArea(largest) > 0.98 * cv2.contourArea(hull := cv2.convexHull(largest)):
         return cv2.fillConvexPoly(patch, hull, (255,))  # nothing sticks out
     cv2.drawContours(patch, [largest], 0, (255,), cv2.FILLED)
+    covered = np.zeros(patch.shape, bool)  # by insets, which may reach into the view
     for turns, narrowest in enumerate((0.85, 0.7, 0.85, 0.7)):  # width over height of any view
         turned = np.rot90(patch, turns)
-        if end := _inset_end(turned, np.rot90(colours, turns)):
-            rest = turned[:, end:]
+        if inset := _left_inset(turned, np.rot90(colours, turns)):
+            rows, view_start, inset_end = inset
+            rest = turned[:, view_start:]
             if rest.any(axis=0).sum() >= narrowest * rest.any(axis=1).sum():
-                turned[:, :end] = 0
+                turned[:, :view_start] = 0
+                np.rot90(covered, turns)[rows, :inset_end] = True
     edges, _ = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.fillConvexPoly(patch, cv2.convexHull(np.concatenate(edges)), (255,))
+    return cv2.fillConvexPoly(patch, cv2.convexHull(np.concatenate(edges)), (255,)) * ~covered
 
 
-def _inset_end(patch: np.ndarray, colours: np.ndarray) -> int:
-    """The column at which an inset that touches the view's left side ends, or 0 without one.
+def _left_inset(patch: np.ndarray, colours: np.ndarray) -> tuple[slice, int, int] | None:
+    """An inset that touches the view's left side: its rows, the column at which the view starts,
+    and the column at which the inset ends. The two columns differ if it overlaps the view.
 
     A view grows taller from its side to its middle. An inset is lower and keeps its height, and
     the colours jump at the seam where it meets the view.
@@ -170,12 +174,13 @@ def _inset_end(patch: np.ndarray, colours: np.ndarray) -> int:
     level &= (height[:-step] > 0) & (height[:-step] < 0.7 * height.max())
     (columns,) = np.nonzero(level[: height.argmax()])
     if not columns.size:
-        return 0
+        return None
     last = columns[-1]
-    end = last + np.argmax(height[last:] > height[columns].max() + 2)
-    rows = colours[top[last] : bottom[last], last : end + height.max() // 3].astype(np.int16)
-    jump = np.median(abs(np.diff(rows, axis=1)).max(axis=2), axis=0)
+    taller = int(last + np.argmax(height[last:] > height[columns].max() + 2))
+    rows = slice(top[last], bottom[last])
+    strip = colours[rows, last : taller + height.max() // 3].astype(np.int16)
+    jump = np.median(abs(np.diff(strip, axis=1)).max(axis=2), axis=0)
     if jump.max() <= 2 * np.median(jump) + 8:
-        return 0
-    seam = last + 1 + jump.argmax()
-    return int(seam if abs(seam - end) <= step else end)  # an inset may also overlap the view
+        return None
+    seam = int(last + 1 + jump.argmax())
+    return rows, seam if abs(seam - taller) <= step else taller, seam
