@@ -59,7 +59,6 @@ def import_(
         list[str] | None,
         typer.Option(
             "--class",
-            "--classes",
             metavar="NAME",
             help="A class that counts as polyp. Needed if there are several; may be repeated.",
         ),

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from polyplab.data import benchmarks, splits
-from polyplab.data.finder import subfolders
+from polyplab.data.finder import unused_note
 from polyplab.data.io import Masks, read_image
-from polyplab.data.pairs import Sample, survey
+from polyplab.data.pairs import Sample, by_dataset, survey
 from polyplab.data.similarity import signature, similar_pairs
 from polyplab.errors import PolyplabError
 from polyplab.progress import progress_bar
@@ -45,18 +45,15 @@ def audit(source: splits.Split | str | Path) -> Audit:
     if not isinstance(source, splits.Split) and (Path(source) / splits.SYNTHETIC_MARKER).is_file():
         source = splits.make_split("pranet", source)
     if isinstance(source, splits.Split):
-        tested = [sample for samples in source.test.values() for sample in samples]
-        parts = {"train": source.train, "val": source.val, "test": tested}
+        parts = source.parts
         problems = [("note", "absent", f"{name}: not found") for name in source.absent]
     else:
         find = _find_benchmarks if benchmarks.folders(source) else _find_own
         parts, problems = find(Path(source))
 
     samples = [(part, sample) for part in _PARTS for sample in parts.get(part, [])]
-    readers = {
-        dataset: Masks.of([sample for _, sample in samples if sample.dataset == dataset])
-        for dataset in {sample.dataset for _, sample in samples}
-    }
+    datasets = by_dataset([sample for _, sample in samples])
+    readers = {dataset: Masks.of(its_samples) for dataset, its_samples in datasets.items()}
     rows = []
     work = in_threads(lambda item: _read(*item, readers[item[1].dataset]), samples)
     for row, faults in progress_bar(work, "reading", len(samples)):
@@ -85,25 +82,26 @@ def _find_benchmarks(root: Path) -> tuple[dict[str, list[Sample]], list[Problem]
     """PraNet's parts of whatever is there. A folder with faults is checked whole, as "all"."""
     parts: dict[str, list[Sample]] = {part: [] for part in _PARTS}
     problems, folders = [], [folder for _, folder in benchmarks.folders(root)]
-    for name in benchmarks.TEST_SETS:
-        for part, load in (("train", benchmarks.training_set), ("test", benchmarks.test_set)):
+    for part, load, names in (
+        ("train", benchmarks.training_set, benchmarks.TRAINING_SETS),
+        ("test", benchmarks.test_set, benchmarks.TEST_SETS),
+    ):
+        for name in names:
             try:
-                parts[part] += (samples := load(name, root))
+                samples = load(name, root)
             except PolyplabError as error:
                 problems.append(("error", "incomplete", str(error)))
                 continue
-            expected = part == "test" or name in benchmarks.TRAINING_SETS
-            if expected and not samples and root not in folders:
+            parts[part] += samples
+            if not samples and root not in folders:
                 problems.append(("note", "absent", f"{name}: no {part} frames found"))
     used = {above for sample in parts["train"] + parts["test"] for above in sample.image.parents}
     for folder in (folder for folder in folders if folder not in used):
         found, faults = _find_own(folder)
         parts["all"] += [sample for samples in found.values() for sample in samples]
         problems += faults
-    for other in [] if root in folders else subfolders(root):
-        if not any(folder.is_relative_to(other) for folder in folders):
-            problems.append(("note", "not checked", f"{other}: not one of the benchmarks"))
-    return parts, problems
+    notes = unused_note(root, folders) if root not in folders else []
+    return parts, problems + [("note", "layout", note) for note in notes]
 
 
 def _read(part: str, sample: Sample, masks: Masks) -> tuple[dict[str, Any], list[Problem]]:
@@ -147,11 +145,12 @@ def _duplicates(rows: list[dict[str, Any]]) -> pd.DataFrame:
     alike = {(i, j): score for i, j, score in similar_pairs([row["signature"] for row in rows])}
     first: dict[bytes, int] = {}
     for j, row in enumerate(rows):  # blank frames have no signature, yet can be identical
-        if (i := first.setdefault(row["digest"], j)) != j:
+        i = first.setdefault(row["digest"], j)
+        if i != j:
             alike[i, j] = 1.0
     table = []
     for (i, j), score in sorted(alike.items(), key=lambda item: -item[1]):
-        one, other = ([rows[k][column] for column in _KEY] for k in (j, i))
+        one, other = [rows[j][column] for column in _KEY], [rows[i][column] for column in _KEY]
         identical = rows[i]["digest"] == rows[j]["digest"]
         same_video = rows[i]["video"] == rows[j]["video"]
         table.append([*one, *other, round(score, 3), identical, same_video, one[:2] != other[:2]])

@@ -38,12 +38,15 @@ def named_folders(root: str | Path) -> list[tuple[str, Path]]:
         return [(TRAIN_ARCHIVE, root)]
     if name := canonical(root.resolve().name):
         return [(name, root)]
-    inner = subfolders(root)
-    archives = [path for path in inner if letters_and_digits(path.name) == "testdataset"]
-    archives += [doubled for path in archives if (doubled := path / path.name).is_dir()]
-    packed = [path for archive in archives for path in subfolders(archive)]
-    training = [(TRAIN_ARCHIVE, p) for p in inner if letters_and_digits(p.name) == "traindataset"]
-    return training + [(name, path) for path in packed + inner if (name := canonical(path.name))]
+    training, packed = [], []
+    for path in subfolders(root):
+        if letters_and_digits(path.name) == "traindataset":
+            training.append((TRAIN_ARCHIVE, path))
+        elif letters_and_digits(path.name) == "testdataset":
+            doubled = path / path.name  # as unpacking can leave it
+            packed += subfolders(path) + (subfolders(doubled) if doubled.is_dir() else [])
+    found = [(canonical(path.name), path) for path in packed + subfolders(root)]
+    return training + [(name, path) for name, path in found if name]
 
 
 def benchmark_files(name: str, folder: Path) -> Dataset | None:
@@ -110,7 +113,8 @@ def training_set(name: str, root: str | Path) -> list[Sample]:
         return []
     found, test_frames = _frames(name, root, [TRAIN_ARCHIVE, name]), set(held_out(name))
     frames = sorted(found.keys() - test_frames, key=natural)
-    if frames and len(frames) != (expected := SIZES[name] - len(test_frames)):
+    expected = SIZES[name] - len(test_frames)
+    if frames and len(frames) != expected:
         raise PolyplabError(
             f"{root}: found {len(frames)} training frames of {name}, not {expected}; {HOW_TO_GET}. "
             "To train on just these frames, rename their folder"

@@ -45,9 +45,8 @@ _TEST_FRAMES = {
 
 def canonical(name: str) -> str | None:
     """The benchmark that a folder name stands for, if any."""
-    return next(
-        (known for known, forms in _SPELLINGS.items() if letters_and_digits(name) in forms), None
-    )
+    spelling = letters_and_digits(name)
+    return next((known for known, forms in _SPELLINGS.items() if spelling in forms), None)
 
 
 def same_set(one: str, other: str) -> bool:

@@ -55,18 +55,19 @@ ARCHIVES = {
         sha256="03b30e21d584e04facf49397a2576738fd626815771afbbf788f74a7153478f7",
     ),
 }
-_PRANET = ("pranet-train", "pranet-test")
 
 
 def archives_for(name: str) -> list[Archive]:
     """The archives that hold `name`: "pranet", one of ARCHIVES, or a benchmark."""
-    holders = {"pranet": _PRANET, "CVC-ClinicDB": _PRANET, "Kvasir": ("kvasir-seg",)}
-    benchmark = canonical(name)
-    keys = holders.get(benchmark or name.lower(), ("pranet-test" if benchmark else name.lower(),))
-    if keys[0] not in ARCHIVES:
+    wanted = canonical(name) or name.lower()
+    if wanted in ("pranet", "CVC-ClinicDB"):
+        return [ARCHIVES["pranet-train"], ARCHIVES["pranet-test"]]
+    if canonical(name):
+        return [ARCHIVES["kvasir-seg" if wanted == "Kvasir" else "pranet-test"]]
+    if wanted not in ARCHIVES:
         choices = ", ".join(["pranet", *ARCHIVES])
         raise PolyplabError(f"nothing to fetch as {name!r}; choose from {choices}, or a benchmark")
-    return [ARCHIVES[key] for key in keys]
+    return [ARCHIVES[wanted]]
 
 
 def fetch(name: str, root: str | Path | None = None, say: Callable[[str], None] = print) -> Path:

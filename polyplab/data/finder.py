@@ -69,26 +69,37 @@ def walk(folder: str | Path, maps: bool = False, above: tuple[Path, ...] = ()) -
     An output folder of `predict` is not entered, and counts among the `others`. With `maps`, it
     stands for its `maps/` instead, and `.npy` files count as images.
     """
-    folder, listing = Path(folder), Listing([], [], [])
+    folder = Path(folder)
     above = (*above, folder.resolve())
     if maps and (folder / PREDICT_INDEX).is_file() and (folder / "maps").is_dir():
         folder = folder / "maps"
-    paths = [folder / entry.name for entry in entries(folder) if not entry.is_dir()]
-    files = [(path.stem, path.suffix.lower(), path) for path in paths]
-    stems = {stem for stem, suffix, _ in files if IMAGE_SUFFIX.match(suffix)}
-    for stem, suffix, path in sorted(files, key=lambda file: (natural(file[0]), file[1])):
+    found = entries(folder)
+    listing = _sort_files(folder, {entry.name for entry in found if not entry.is_dir()}, maps)
+    for name in sorted((entry.name for entry in found if entry.is_dir()), key=natural):
+        inner = folder / name
+        if not maps and (inner / PREDICT_INDEX).exists():
+            listing.others.append(inner)
+        elif inner.resolve() not in above:  # a link may lead back up
+            for paths, more in zip(listing, walk(inner, maps, above), strict=True):
+                paths.extend(more)
+    return listing
+
+
+def _sort_files(folder: Path, file_names: set[str], maps: bool) -> Listing:
+    files = []
+    for path in folder.iterdir():  # this makes paths faster than `folder / name` does
+        if (name := path.name) in file_names:
+            stem, dot, extension = name.rpartition(".")
+            files.append((natural(stem), dot + extension.lower(), stem, path))
+    stems = {stem for _, suffix, stem, _ in files if IMAGE_SUFFIX.match(suffix)}
+    listing = Listing([], [], [])
+    for _, suffix, stem, path in sorted(files):
         is_contour = stem[:2] == "cp" and stem[2:].isdecimal() and stem[1:] in stems  # of ColonDB
         is_array = maps and suffix == ".npy" and stem not in stems
         if is_array or (IMAGE_SUFFIX.match(suffix) and not is_contour):
             listing.images.append(path)
         else:
             (listing.videos if is_video(suffix) else listing.others).append(path)
-    for inner in subfolders(folder):
-        if not maps and (inner / PREDICT_INDEX).exists():
-            listing.others.append(inner)
-        elif inner.resolve() not in above:  # a link may lead back up
-            for found, more in zip(listing, walk(inner, maps, above), strict=True):
-                found.extend(more)
     return listing
 
 
@@ -101,9 +112,9 @@ def tree_of(root: Path, files: Iterable[Path]) -> Tree:
     for folders in on_disk:
         for level, name in enumerate(folders):
             children[folders[:level]].add(name)
-    tree = defaultdict(list)
+    tree: Tree = defaultdict(list)
     for folders, paths in on_disk.items():
-        parents = (root.name, *folders)
+        parents = (root.name, *folders)  # a doubled folder is the only child, named like its parent
         kept = [name for i, name in enumerate(folders) if children[folders[:i]] != {parents[i]}]
         tree[tuple(name.removesuffix(".frames") for name in kept)] += paths  # `predict`'s videos
     return tree
@@ -122,8 +133,9 @@ def by_name(tree: Tree, frames: bool = False) -> Files:
     """Name each file. Two of one name are an error, but a second frame just keeps its suffix."""
     named: Files = {}
     for folders, paths in tree.items():
+        prefix = VIDEO_MARK.join((*folders, ""))
         for path in paths:
-            name = VIDEO_MARK.join((*folders, path.stem))
+            name = prefix + path.name.rpartition(".")[0]
             while named.setdefault(name, path) is not path:
                 if not frames:
                     raise PolyplabError(f"{named[name]} and {path} share one name; keep only one")
@@ -133,7 +145,7 @@ def by_name(tree: Tree, frames: bool = False) -> Files:
 
 def without_frame_folders(tree: Tree) -> Tree:
     """Folders such as `images/` are no part of a frame's name."""
-    shorter = defaultdict(list)
+    shorter: Tree = defaultdict(list)
     for folders, paths in tree.items():
         shorter[tuple(name for name in folders if not names.is_frame_folder(name))] += paths
     return shorter
@@ -156,7 +168,8 @@ def find_datasets(
     those count, and they need not exist any more.
     """
     images, videos, others = walk(folder) if files is None else (files, [], [])
-    datasets, root = [], name_of(folder)
+    datasets: list[Dataset] = []
+    root = name_of(folder)
     for each in _with_masks(tree_of(folder, images + videos), folder, (), is_photo):
         # Kaggle's ClinicDB has every pair twice, in `PNG/` and in `TIF/`. The first is kept.
         if each.folders and IMAGE_SUFFIX.fullmatch(f".{each.folders[-1]}"):

@@ -38,14 +38,14 @@ _LEADING_ZEROS = re.compile(r"(?<![^_])([^\W\d_]*)0+(?=\d+(?:_|$))")  # in "007"
 
 
 @lru_cache(2**14)
-def natural(name: str) -> tuple[list[str | int], str]:
+def natural(name: str) -> tuple[tuple[str | int, ...], str]:
     """A sort key that puts "2" before "10", the same on every system.
 
     The order of samples identifies a finished run, so it must not change. That rules out natsort,
     which puts accented letters elsewhere.
     """
     parts = re.split(r"([0-9]+)", fold(name))
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+    return tuple(int(part) if i % 2 else part for i, part in enumerate(parts)), name
 
 
 def fold(name: str) -> str:
@@ -114,9 +114,9 @@ def unmasked(name: str) -> str:
 @lru_cache(2**14)
 def pairing_key(name: str) -> str:
     """What is left of a name without case, affixes, leading zeros and the choice of separator."""
-    plain = fold(name)
-    while (shorter := IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", plain))) not in (plain, ""):
-        plain = shorter
+    plain, shorter = "", fold(name)
+    while shorter and shorter != plain:  # "7.jpg_gt" loses "_gt", and then ".jpg"
+        plain, shorter = shorter, IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", shorter))
     video, mark, frame = plain.rpartition(VIDEO_MARK)
     plain = re.sub(r"[-_\s]+", "_", video + mark + _ANY_AFFIX.sub("", frame))
     return _LEADING_ZEROS.sub(r"\1", plain.rstrip("_"))

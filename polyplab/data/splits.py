@@ -54,6 +54,10 @@ class Split:
     synthetic: bool = False
     notes: tuple[str, ...] = ()
 
+    @property
+    def parts(self) -> dict[str, Samples]:
+        return {"train": self.train, "val": self.val, "test": list(chain(*self.test.values()))}
+
 
 def is_phantom(file: Path) -> bool:
     """Whether a frame or a mask lies in a folder of generated data."""
@@ -96,18 +100,20 @@ def make_split(
     synthetic = (root / SYNTHETIC_MARKER).is_file()
     val: Samples = []
     test: Samples = []
+    notes: list[str] = []
     absent: tuple[str, ...] = ()
+    is_own = False
     if name not in ("pranet", "by-video"):
         train = _pool(name, root, synthetic)
         notes = [] if synthetic else unused_note(root, files_of(train))
     elif synthetic:
         train, test = _phantoms(root)
-        notes = []
     elif found := benchmarks.folders(root):
         train, test, notes = _pranet(root, found, folds)
         absent = tuple(each for each in TEST_SETS if each not in by_dataset(test))
     else:
         train, val, test, notes = _own(root, folds)
+        is_own = True
 
     if folds:
         train, test = draw_fold([s for s in train + test if s.dataset != UNSEEN], folds, fold, seed)
@@ -117,7 +123,7 @@ def make_split(
         train, test = draw_frames(train, round(TEST_SHARE * len(train)), seed)
     elif not test:
         train, test = set_aside(train, TEST_SHARE, seed, "test")
-    elif name == "by-video" and (synthetic or found):
+    elif name == "by-video" and not is_own:
         train, test = _separate_videos(train, test, seed)
     if validation and not val:
         train, val = set_aside(train, validation, seed)
@@ -148,7 +154,8 @@ def _pranet(
         )
     train: Samples = []
     for name in ["Kvasir"] if kvasir_alone else benchmarks.TRAINING_SETS:
-        if not (part := benchmarks.training_set(name, root)):
+        part = benchmarks.training_set(name, root)
+        if not part:
             raise PolyplabError(
                 f"{root}: no training frames of {name}; {benchmarks.HOW_TO_GET}. "
                 "For one benchmark alone, set split=within-kvasir or split=clinicdb-videos. "
@@ -189,8 +196,8 @@ def _pool(name: str, root: Path, synthetic: bool) -> Samples:
         train, test = _phantoms(root)
         pool = [sample for sample in train + test if sample.dataset != UNSEEN]
         return [s for s in pool if (VIDEO_MARK in s.name) != (name == "within-kvasir")]
-    sources = {"within-kvasir": ["Kvasir"], "within-endoscene": ["CVC-ClinicDB", "CVC-300"]}
-    return [s for each in sources.get(name, ["CVC-ClinicDB"]) for s in benchmarks.load(each, root)]
+    pool = benchmarks.load("Kvasir" if name == "within-kvasir" else "CVC-ClinicDB", root)
+    return pool + benchmarks.load("CVC-300", root) if name == "within-endoscene" else pool
 
 
 def _phantoms(root: Path) -> tuple[Samples, Samples]:
@@ -249,10 +256,9 @@ def _check_no_part_is_skipped(root: Path, train: Samples, parts: list[str]) -> N
 
 def save_split(split: Split, path: Path) -> None:
     """Write a row per frame: its part, data set, name, video and the SHA-256 of its file."""
-    test = [sample for samples in split.test.values() for sample in samples]
     rows = [
         (part, s.dataset, s.name, s.video, hashlib.sha256(s.image.read_bytes()).hexdigest())
-        for part, samples in (("train", split.train), ("val", split.val), ("test", test))
+        for part, samples in split.parts.items()
         for s in samples
     ]
     write_csv(pd.DataFrame(rows, columns=COLUMNS), path)

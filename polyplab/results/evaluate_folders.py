@@ -45,7 +45,7 @@ def score(
     if not found.maps or (lacking and every_set and not subset):
         advice = "; to leave it out, pass subset=True" if found.maps else ""
         raise PolyplabError(f"{folder}: no folder of maps for {abridged(lacking)}{advice}")
-    return _score_method(found, sets, kind, subset, sets, [], probabilities)
+    return _score_method(found, sets, kind, subset, sets, probabilities)
 
 
 def evaluate(
@@ -78,12 +78,12 @@ def evaluate(
             f"like a test set in {root} ({abridged(present)}). Name {_MASK_CHOICES}"
         )
     methods = find_methods(folder, frame_names(sets), method)
-    if only:  # the maps of other test sets were not asked for
-        methods = [replace(m, notes=[n for n in m.notes if NO_MASKS not in n]) for m in methods]
-    return Evaluation.concat(
-        _score_method(found, sets, kind, subset, sets if only else present, notes if not i else [])
-        for i, found in enumerate(methods)
-    )
+    if only:  # the other test sets were not asked for, and need no note
+        present = list(sets)
+        for each in methods:
+            each.notes[:] = [note for note in each.notes if NO_MASKS not in note]
+    methods[0].notes[:0] = notes
+    return Evaluation.concat(_score_method(each, sets, kind, subset, present) for each in methods)
 
 
 def _folder_or_name(masks: Location | None) -> tuple[Path | None, str | None]:
@@ -104,21 +104,21 @@ def _test_sets(
 
     A folder that was given as the masks, and has no such set in it, is scored as a whole.
     """
-    benchmarks = {
-        name: path
-        for name, path in reversed(named_folders(root))
-        if name in TEST_SETS and not (given_as_masks and path == root)
-    }
+    benchmarks: dict[str, Path] = {}
+    for name, folder in named_folders(root):
+        if name in TEST_SETS and not (given_as_masks and folder == root):
+            benchmarks.setdefault(name, folder)
     others = {path.name: path for path in _set_folders(root) if not canonical(path.name)}
     sets: TestSets = {}
     notes = []
     for name in dict.fromkeys(canonical(name) or name for name in wanted):
         path = benchmarks.get(name) or others.get(name)
-        if path and not (name in benchmarks and benchmark_files(name, path)):
+        if path and not (name in benchmarks and benchmark_files(name, path)):  # a user's own set
             inner, its_notes = find_test_sets(path, name, groups_file(root))
-            sets |= {name if len(inner) == 1 else f"{name}/{key}": t for key, t in inner.items()}
+            for key, samples in inner.items():
+                sets[name if len(inner) == 1 else f"{name}/{key}"] = samples
             notes += its_notes
-        elif path or PART_OF.get(name) in benchmarks:
+        elif path or PART_OF.get(name) in benchmarks:  # CVC-300 can be taken from ColonDB
             samples = test_set(name, root)
             sets |= {name: samples} if samples else {}
     if given_as_masks and not sets and not benchmarks:
@@ -140,10 +140,12 @@ def _set_folders(root: Path) -> list[Path]:
     is_one_set = is_frames_or_masks(root.name) or is_dataset(root)
     is_one_set = is_one_set or (has_images and not holds_datasets(root))
     inner = [path for path in subfolders(root) if part_of(path.name) or not is_one_set]
-    # Several sets inside a `test/` are left to `find_test_sets`, which tells them from patients.
     tests = [path for path in inner if part_of(path.name) == "test" and holds_datasets(path)]
     inside = [path for test in tests for path in subfolders(test)]
-    return [path for path in inner if path not in tests] + (inside if len(inside) == 1 else [])
+    # Beside a `train/`, they may be patients and not sets, which `find_test_sets` works out.
+    has_training = any(part_of(path.name) == "train" for path in inner)
+    are_sets = len(inside) == 1 or (len(tests) == 1 and not has_training)
+    return [path for path in inner if path not in tests] + (inside if are_sets else [])
 
 
 def _score_method(
@@ -152,7 +154,6 @@ def _score_method(
     kind: str,
     subset: bool,
     present: Iterable[str],
-    notes: list[str],
     probabilities: bool = False,
 ) -> Evaluation:
     check_kind(kind)
@@ -178,7 +179,7 @@ def _score_method(
         "kind": kind,
         "datasets": datasets,
         "sha256": dict(zip(datasets, (each["sha256"] for each in joined.metadata), strict=True)),
-        "notes": notes + method.notes + unmeasured + joined.notes,
+        "notes": method.notes + unmeasured + joined.notes,
     }
     joined = replace(joined, metadata=[record])
     for dataset, found in predicted.items():

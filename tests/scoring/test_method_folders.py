@@ -80,6 +80,7 @@ def test_endoscenes_cvc_300_is_scored_whole(tmp_path, masks):
             {"TestA-x": 1, "TestB-x": 1},
         ),
         (["A/1"], ["test/A/{}/1"], {"A": 1}),
+        (["A/1", "B/1"], ["TestDataset/A/{}/1", "TestDataset/B/{}/1"], {"A": 1, "B": 1}),
         (["test/1"], ["{}/train/2", "{}/test/1"], {"mine": 1}),
         (["mine/a__1", "mine/b__1"], ["a/{}/1", "b/{}/1"], {"mine": 2}),
         (["images/1", "masks/1"], ["{}/1"], {"mine": 1}),
