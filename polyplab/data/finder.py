@@ -67,7 +67,7 @@ def walk(folder: str | Path, maps: bool = False, above: tuple[Path, ...] = ()) -
     """All files under a folder in natural order, with a folder's own before its subfolders'.
 
     An output folder of `predict` is not entered, and counts among the `others`. With `maps`, it
-    stands for its `maps/` instead, and `.npy` files count as images.
+    stands for its `maps/` instead, and `.npy` files count as images. `above` is for the recursion.
     """
     folder = Path(folder)
     above = (*above, folder.resolve())
@@ -86,6 +86,7 @@ def walk(folder: str | Path, maps: bool = False, above: tuple[Path, ...] = ()) -
 
 
 def _sort_files(folder: Path, file_names: set[str], maps: bool) -> Listing:
+    """Divide these files of one folder into images, videos and others."""
     files = []
     for path in folder.iterdir():  # this makes paths faster than `folder / name` does
         if (name := path.name) in file_names:
@@ -168,16 +169,9 @@ def find_datasets(
     those count, and they need not exist any more.
     """
     images, videos, others = walk(folder) if files is None else (files, [], [])
-    datasets: list[Dataset] = []
+    found = _one_format(_with_masks(tree_of(folder, images + videos), folder, (), is_photo))
     root = name_of(folder)
-    for each in _with_masks(tree_of(folder, images + videos), folder, (), is_photo):
-        # Kaggle's ClinicDB has every pair twice, in `PNG/` and in `TIF/`. The first is kept.
-        if each.folders and IMAGE_SUFFIX.fullmatch(f".{each.folders[-1]}"):
-            twins = [other for other in datasets if other.folders == each.folders[:-1]]
-            if any(other.masks.keys() == each.masks.keys() for other in twins):
-                continue
-            each = each if twins else replace(each, folders=each.folders[:-1])
-        datasets.append(replace(each, name="/".join(each.folders) or root))
+    datasets = [replace(each, name="/".join(each.folders) or root) for each in found]
     used = {path for each in datasets for path in (*each.frames.values(), *each.masks.values())}
     if rest := [path for path in images + videos if path not in used]:
         frames = by_name(without_frame_folders(tree_of(folder, rest)), frames=True)
@@ -189,20 +183,33 @@ def _with_masks(tree: Tree, root: Path, above: Folders, is_photo: PhotoCheck) ->
     """The data sets with masks in the folder that `above` leads to, and in its subfolders."""
     loose, inner = tree.get((), []), subtrees(tree)
     mask_folders = {}
-    for name in (name for name in inner if names.mask_folder_tag(name) is not None):
-        images = _without_videos(inner[name])
+    for name, subtree in inner.items():
+        images = _without_videos(subtree) if names.mask_folder_tag(name) is not None else {}
         if images and not is_photo(next(iter(images.values()))[0]):
             mask_folders[name] = images
     pairs = _pair_folders(root.joinpath(*above), list(inner), list(mask_folders))
     for tag, (frames, masks) in pairs.items():
         here = (*above, tag) if tag and len(pairs) > 1 else above
-        yield from _by_part(here, inner.pop(frames) if frames else {(): loose}, mask_folders[masks])
-        del inner[masks]
+        yield from _by_part(here, inner[frames] if frames else {(): loose}, mask_folders[masks])
     if not pairs and (among := _masks_among_frames(loose, is_photo)):
         frame_files = [path for path in loose if path not in among]
         yield from _by_part(above, {(): frame_files}, {(): [p for p in loose if p in among]})
     for name, subtree in inner.items():
-        yield from _with_masks(subtree, root, (*above, name), is_photo)
+        if not any(name in pair for pair in pairs.values()):
+            yield from _with_masks(subtree, root, (*above, name), is_photo)
+
+
+def _one_format(datasets: Iterable[Dataset]) -> list[Dataset]:
+    """Kaggle's ClinicDB has every pair twice, in `PNG/` and in `TIF/`. The first is kept."""
+    kept: list[Dataset] = []
+    for each in datasets:
+        is_format = each.folders and IMAGE_SUFFIX.fullmatch(f".{each.folders[-1]}")
+        first = [other for other in kept if other.folders == each.folders[:-1]] if is_format else []
+        if is_format and not first:
+            kept.append(replace(each, folders=each.folders[:-1]))
+        elif not first or first[0].masks.keys() != each.masks.keys():
+            kept.append(each)
+    return kept
 
 
 def _without_videos(tree: Tree) -> Tree:
@@ -213,7 +220,7 @@ def _without_videos(tree: Tree) -> Tree:
 def _pair_folders(
     parent: Path, folders: list[str], mask_folders: list[str]
 ) -> dict[str, tuple[str | None, str]]:
-    """Give each folder of masks the folder of frames that has its tag, as `images_C1` has "C1"."""
+    """The folders of frames and of masks that share a tag, such as "C1" in `images_C1`, by tag."""
     pairs = {}
     for masks in mask_folders:
         tag = names.mask_folder_tag(masks) or ""
@@ -249,6 +256,7 @@ def _by_part(above: Folders, frames: Tree, masks: Tree) -> Iterator[Dataset]:
     divided = any(part_of(name) == "train" or names.is_only_a_part(name) for name in inner)
 
     def parts_of(tree: Tree) -> dict[Folders, Tree]:
+        """Cut each file's folders after the first that names a part, or else after the first."""
         parts = defaultdict[Folders, Tree](dict)
         for folders, paths in tree.items():
             levels = [level for level, name in enumerate(folders, 1) if part_of(name)]

@@ -81,6 +81,7 @@ def test_files_under_their_exact_names_always_match_and_are_never_lent(names, da
         ("images/1.jpg", "masks/1.png", "__MACOSX/masks/1.png"),
         ("image/1.png", "Masks/1_mask.png", "overlays/1.png"),
         ("Original/1.tif", "Ground Truth/1.tif", "README.txt"),
+        ("images/1.png", "masks/1.png", "images_gt/1.png"),
         ("1.tiff", "p1.tiff", "cp1.tiff"),
         ("1.jpg", "1_mask.png", "desktop.ini"),
         ("1.jpg", "gt/1.png", "annotations/1.json"),
