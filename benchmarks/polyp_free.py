@@ -147,7 +147,7 @@ def print_results(scores: pd.DataFrame) -> None:
 
 
 def print_cost(predictor: Predictor) -> None:
-    predictor.configure(THRESHOLD)
+    predictor.threshold = THRESHOLD
     frame, times = phantom(1, (574, 500), polyps=1)[0], []
     for _ in range(100):
         started = time.perf_counter()

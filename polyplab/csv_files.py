@@ -3,12 +3,10 @@
 import csv
 import gzip
 import re
-import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,31 +36,15 @@ def as_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
     return frame.assign(**text).round(decimals).to_csv(index=False, **_DIALECT)
 
 
-class RowWriter:
-    """Writes a file like `write_csv`'s bit by bit. For a few rows pandas is far slower."""
-
-    def __init__(self, file: TextIO, columns: Sequence[str]) -> None:
-        self._file, self._writer = file, csv.DictWriter(file, columns, **_DIALECT)
-        self._writer.writeheader()
-
-    def write(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        self._writer.writerows({name: _cell(x) for name, x in row.items()} for row in rows)
-
-    def copy(self, path: Path) -> None:
-        """Add the rows of a file that has the same columns."""
-        with path.open(encoding="utf-8", newline="") as table:
-            table.readline()
-            shutil.copyfileobj(table, self._file)
-
-
-@contextmanager
-def row_writer(path: Path, columns: Sequence[str]) -> Iterator[RowWriter]:
-    """The file appears when the block has ended well."""
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Like `write_csv`, but without pandas, which is far slower for a few rows."""
     with (
         atomic(path) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        yield RowWriter(file, columns)
+        writer = csv.DictWriter(file, columns, **_DIALECT)
+        writer.writeheader()
+        writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
 
 
 def _cell(value: Any) -> Any:

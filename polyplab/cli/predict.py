@@ -29,7 +29,8 @@ def predict(
         from polyplab import inference
         from polyplab.data.names import abridged
 
-    report = inference.predict(source, out, model, device, threshold, view)
+        predictor = inference.Predictor(model, device, threshold, view)
+    report = inference.predict(source, out, predictor)
     print(f"{report.with_polyps} of {report.frames} frame(s) have a finding; results are in {out}")
     if report.events:
         print(f"{report.events} event(s) are listed in {out / 'events.csv'}")

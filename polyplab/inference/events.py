@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -22,18 +23,16 @@ PICTURE = "events/{name}.events/{event}.png"  # the best frame, within the outpu
 class _Track:
     """Linked regions. They become an event once they have been seen in enough frames."""
 
+    sightings: list[list[Row]]  # its regions in each frame that it was seen in
     picture: np.ndarray  # of the frame with the highest confidence
     confidence: float = 0
-    frames: int = 0
     seconds: float = 0  # when it was last seen
-    latest: list[Row] = field(default_factory=list)  # its regions at that time
-    unnumbered: list[Row] = field(default_factory=list)
     event: int = 0
 
 
 class Linker:
-    """Give it every frame in order. It sets `event` in the rows of regions that belong to one,
-    and calls `ended` with each event's number and its best picture."""
+    """Give it every frame in order, and then close it. When an event ends, it sets `event` in the
+    rows of its regions, and calls `ended` with the event's number and its best picture."""
 
     def __init__(self, fps: float, view: View, ended: Callable[[int, np.ndarray], None]) -> None:
         self.ended, self.events = ended, 0
@@ -43,62 +42,51 @@ class Linker:
         self._patience = max(DROPOUT, 2 / fps) + 1.5 / fps
         self._least_frames = max(3, round(FLICKER * fps))
 
-    @property
-    def settled(self) -> bool:
-        """Whether the rows so far are final."""
-        return all(track.event for track in self._tracks)
-
     def add(self, regions: list[Row], seconds: float, picture: np.ndarray) -> None:
         self.close(seconds - self._patience)
         for track, rows in self._assign(regions, picture).items():
-            track.latest, track.seconds, track.frames = rows, seconds, track.frames + 1
+            track.sightings.append(rows)
+            track.seconds = seconds
             if (confidence := max(row["confidence"] for row in rows)) > track.confidence:
                 track.confidence, track.picture = confidence, picture
-            if track.frames == self._least_frames:
+            if len(track.sightings) == self._least_frames:
                 track.event = self.events = self.events + 1
-            track.unnumbered += rows
-            while track.event and track.unnumbered:
-                track.unnumbered.pop()["event"] = track.event
 
     def close(self, before: float = math.inf) -> None:
         """End the tracks that were last seen before this time."""
         for track in [track for track in self._tracks if track.seconds < before]:
             self._tracks.remove(track)
             if track.event:
+                for row in chain.from_iterable(track.sightings):
+                    row["event"] = track.event
                 self.ended(track.event, track.picture)
 
     def _assign(self, regions: list[Row], picture: np.ndarray) -> dict[_Track, list[Row]]:
         """Each track takes the nearest region within reach, and any other that overlaps it, since
         a polyp's mask may fall into pieces. The remaining regions start new tracks."""
-        pairs = [
-            (row, track, last) for row in regions for track in self._tracks for last in track.latest
-        ]
-        pairs.sort(key=lambda pair: (not pair[1].event, _distance(pair[0], pair[2])))
+        latest = [(track, last) for track in self._tracks for last in track.sightings[-1]]
+        pairs = [(row, last, track) for row in regions for track, last in latest]
+        # Events choose before the tracks that may yet turn out to be flickers.
+        pairs.sort(key=lambda pair: (not pair[2].event, math.dist(*map(_centre, pair[:2]))))
         taken: dict[_Track, list[Row]] = {}
         free = {row["polyp"]: row for row in regions}
-        for row, track, last in pairs:
+        for row, last, track in pairs:
             if row["polyp"] in free and _gap(row, last) <= (0 if track in taken else self._reach):
                 taken.setdefault(track, []).append(free.pop(row["polyp"]))
-        new = {_Track(picture): [row] for row in free.values()}
+        new = {_Track([], picture): [row] for row in free.values()}
         self._tracks += new
         return taken | new
 
 
-def _offsets(a: Row, b: Row) -> list[tuple[float, float]]:
-    """Across and down: the distance between two boxes' centres, and half their joint size."""
-    return [
-        (abs(a[start] + a[size] / 2 - b[start] - b[size] / 2), (a[size] + b[size]) / 2)
-        for start, size in (("left", "width"), ("top", "height"))
-    ]
-
-
-def _distance(a: Row, b: Row) -> float:
-    return math.hypot(*(offset for offset, _ in _offsets(a, b)))
+def _centre(box: Row) -> tuple[float, float]:
+    return box["left"] + box["width"] / 2, box["top"] + box["height"] / 2
 
 
 def _gap(a: Row, b: Row) -> float:
-    """Between the edges of two boxes; 0 if they overlap."""
-    return math.hypot(*(max(0, offset - size) for offset, size in _offsets(a, b)))
+    """The distance between the edges of two boxes, which is 0 if they overlap."""
+    across = max(a["left"] - b["left"] - b["width"], b["left"] - a["left"] - a["width"], 0)
+    down = max(a["top"] - b["top"] - b["height"], b["top"] - a["top"] - a["height"], 0)
+    return math.hypot(across, down)
 
 
 def summarise(name: str, polyps: pd.DataFrame) -> list[Row]:

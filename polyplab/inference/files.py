@@ -1,18 +1,16 @@
 """Predicting for an image, a video, or a folder of both."""
 
-import copy
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from threading import Lock
 
 import cv2
 import numpy as np
 
-from polyplab.csv_files import row_writer
-from polyplab.data.finder import is_video, walk
+from polyplab.csv_files import write_rows
+from polyplab.data.finder import Listing, is_video, walk
 from polyplab.data.io import read_image, write_png
 from polyplab.data.names import natural
 from polyplab.data.view import View
@@ -21,7 +19,7 @@ from polyplab.files import user_path
 from polyplab.inference.events import Linker
 from polyplab.inference.findings import Finding, Row
 from polyplab.inference.outputs import COLUMNS, Input, Record, writing
-from polyplab.inference.predictor import Predictor, ViewChoice
+from polyplab.inference.predictor import Predictor
 from polyplab.inference.video import Video, video_writer
 from polyplab.progress import progress_bar, waiting
 from polyplab.threads import in_threads
@@ -37,128 +35,109 @@ class Report:
     removed: list[str] = field(default_factory=list)  # earlier inputs that have changed or gone
     errors: list[str] = field(default_factory=list)  # a line for each file that failed
 
+    def add(self, rows: list[Row], error: str) -> None:
+        """Count one file. A damaged video has both rows and an error."""
+        self.done += not error
+        self.errors += [error] if error else []
+        self.frames += len({row.get("frame") for row in rows})
+        self.with_polyps += len({row.get("frame") for row in rows if row["polyp"]})
+        self.events += len({row["event"] for row in rows if "event" in row})
+
 
 def predict(
     source: str | Path,
     out: str | Path,
     model: str | Path | Predictor = "polyplab_fast",
     device: str | None = None,
-    threshold: float | None = None,
-    view: ViewChoice | None = None,
 ) -> Report:
     """Write masks, maps, overlays and tables. A bad file is reported, and stops no other.
 
-    `threshold` and `view` are those of `Predictor`.
+    For another threshold or view, pass a `Predictor` as the model.
     """
-    root, report = user_path(source).resolve(), Report()
+    root = user_path(source).resolve()
     if not root.exists():
         raise PolyplabError(f"{source}: no such file or folder")
-    if root.is_dir():
-        listing = walk(root)
-        images, videos, report.ignored = listing.images, listing.videos, listing.others
-    else:
-        images, videos = ([], [root]) if is_video(root) else ([root], [])
+    single = Listing([], [root], []) if is_video(root) else Listing([root], [], [])
+    images, videos, others = walk(root) if root.is_dir() else single
     sources = sorted(images + videos, key=lambda path: list(map(natural, path.parts)))
     if not sources:
         raise PolyplabError(f"{source}: no images or videos in this folder")
     with waiting("loading the model"):
-        predictor = copy.copy(model) if isinstance(model, Predictor) else Predictor(model, device)
-    predictor.configure(threshold, view)
-    identity = predictor.name, predictor.fingerprint, predictor.run
-    record = Record(Path(out).expanduser(), *identity, predictor.threshold, predictor.view)
-    job = _Job(predictor, record, report)
+        predictor = model if isinstance(model, Predictor) else Predictor(model, device)
+    settings = predictor.fingerprint, predictor.run, predictor.threshold, predictor.view
+    record = Record(Path(out).expanduser(), predictor.name, *settings)
+    report = Report(ignored=others)
+
+    def attempt(path: Path) -> tuple[list[Row], str]:
+        try:
+            return _predict_file(path, predictor, record)
+        except PolyplabError as error:
+            return [], str(error) if str(path) in str(error) else f"{path}: {error}"
+
     try:
         with (
             writing(record, root, sources) as report.removed,
-            closing(in_threads(job.attempt, images)) as stills,  # so that no thread writes later
+            closing(in_threads(attempt, images)) as stills,  # so that no thread writes later
         ):
-            outcomes = chain(stills, map(job.attempt, videos))
-            for error in progress_bar(outcomes, "predicting", len(sources)):
-                report.done += not error
-                report.errors += [error] if error else []
+            outcomes = chain(stills, map(attempt, videos))
+            for rows, message in progress_bar(outcomes, "predicting", len(sources)):
+                report.add(rows, message)
     except OSError as error:
         raise PolyplabError(f"{out}: cannot write the results: {error}") from None
     return report
 
 
-@dataclass
-class _Job:
-    predictor: Predictor
-    record: Record
-    report: Report
-    predicting: Lock = field(default_factory=Lock)  # a user's network may keep state
-    counting: Lock = field(default_factory=Lock)
-
-    def attempt(self, path: Path) -> str | None:
-        """Write one file's results, or say why not."""
-        try:
-            entry = Input.of(self.record.names[str(path)], path)
-            (self.video if is_video(path) else self.image)(entry, path)
-        except PolyplabError as error:
-            return str(error) if str(path) in str(error) else f"{path}: {error}"
-        return None
-
-    def image(self, entry: Input, path: Path) -> None:
+def _predict_file(path: Path, predictor: Predictor, record: Record) -> tuple[list[Row], str]:
+    """Write one input's results and record it. Return its rows, and any damage to a video."""
+    name = record.names[str(path)]
+    entry, damage = Input.of(name, path), ""
+    if is_video(path):
+        video = Video(path)
+        view = predictor.view_of(*video.samples())
+        rows = _predict_video(video, view, predictor, record, name)
+        damage = video.damage()
+        entry = entry._replace(frames=video.count, damaged=bool(damage))
+    else:
         frame = read_image(path)
-        view = self.predictor.view_of(frame)
-        with self.predicting:
-            finding = self.predictor.find(frame, view)
-        write_png(self.record.overlay(entry.name), finding.picture(frame))
-        with row_writer(self.record.table(entry.name), COLUMNS) as table:
-            table.write(self._save(finding, entry.name, source=path))
-        self.record.inputs[entry.name] = entry._replace(view=view.box)
+        finding = predictor.find(frame)
+        write_png(record.overlay(name), finding.picture(frame))
+        write_png(record.mask(name), finding.mask, frame=path)
+        write_png(record.map(name), finding.probability, frame=path)
+        view, rows = finding.view, finding.rows(name=name)
+    write_rows(record.table(name), COLUMNS, rows)
+    record.inputs[name] = entry._replace(view=view.box)
+    return rows, damage and f"{path}: {damage}, and have results"
 
-    def video(self, entry: Input, path: Path) -> None:
-        clip = Video(path)
-        view = self.predictor.view_of(*clip.samples())
-        self._write_video(entry.name, clip, view)
-        damage = clip.damage()
-        done = entry._replace(frames=clip.count, damaged=bool(damage), view=view.box)
-        self.record.inputs[entry.name] = done
-        if damage:
-            raise PolyplabError(f"{path}: {damage}, and have results")
 
-    def _write_video(self, name: str, clip: Video, view: View) -> None:
-        """One frame is written while the next is predicted, and no more are held."""
+def _predict_video(
+    video: Video, view: View, predictor: Predictor, record: Record, name: str
+) -> list[Row]:
+    """One frame is written while the next is predicted, and no more are held."""
 
-        def save_best_frame(event: int, picture: np.ndarray) -> None:
-            picture = cv2.resize(picture, None, fx=float(clip.aspect), fy=1)  # to square pixels
-            write_png(self.record.best_frame(name, event), picture)
+    def save_best_frame(event: int, picture: np.ndarray) -> None:
+        with_square_pixels = cv2.resize(picture, None, fx=float(video.aspect), fy=1)
+        write_png(record.best_frame(name, event), with_square_pixels)
 
-        def save(frame: np.ndarray, finding: Finding, number: int, seconds: float) -> None:
-            write(picture := finding.picture(frame), seconds)
-            rows = [row | {"seconds": seconds} for row in self._save(finding, name, number)]
-            linker.add(rows if finding.regions else [], seconds, picture)
-            waiting_rows.extend(rows)
-            if linker.settled:
-                table.write(waiting_rows)
-                waiting_rows.clear()
+    def save(frame: np.ndarray, finding: Finding, number: int, seconds: float) -> None:
+        picture = finding.picture(frame)
+        write_overlay(picture, seconds)
+        write_png(record.mask(name, number), finding.mask)
+        write_png(record.map(name, number), finding.probability)
+        new = finding.rows(name=name, frame=number, seconds=seconds)
+        linker.add(new if finding.regions else [], seconds, picture)
+        rows.extend(new)
 
-        linker = Linker(clip.fps, view, save_best_frame)
-        waiting_rows: list[Row] = []  # until it is known which of them belong to an event
-        with (
-            video_writer(self.record.overlay(name, video=True), clip.fps, clip.aspect) as write,
-            row_writer(self.record.table(name), COLUMNS) as table,
-            ThreadPoolExecutor(1) as pool,
-        ):
-            saving: Future[None] = pool.submit(lambda: None)
-            for number, frame in enumerate(progress_bar(clip, clip.path.name, clip.length or None)):
-                finding = self.predictor.find(frame, view)
-                saving.result()
-                saving = pool.submit(save, frame, finding, number, clip.seconds)
+    rows: list[Row] = []
+    linker = Linker(video.fps, view, save_best_frame)
+    with (
+        video_writer(record.overlay(name, video=True), video.fps, video.aspect) as write_overlay,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        saving: Future[None] = pool.submit(lambda: None)
+        for number, frame in enumerate(progress_bar(video, video.path.name, video.length or None)):
+            finding = predictor.find(frame, view)
             saving.result()
-            linker.close()
-            table.write(waiting_rows)
-        self.report.events += linker.events
-
-    def _save(
-        self, finding: Finding, name: str, frame: int | None = None, source: Path | None = None
-    ) -> list[Row]:
-        """Write a frame's mask and map, and return its rows: polyp 0 stands for none."""
-        write_png(self.record.mask(name, frame), finding.mask, frame=source)
-        write_png(self.record.map(name, frame), finding.probability, frame=source)
-        with self.counting:
-            self.report.frames += 1
-            self.report.with_polyps += bool(finding.regions)
-        shared = {"name": name, "frame": frame, "presence": finding.presence}
-        return [row | shared for row in finding.regions or [{"polyp": 0, "area": 0, "share": 0}]]
+            saving = pool.submit(save, frame, finding, number, video.seconds)
+        saving.result()
+    linker.close()
+    return rows

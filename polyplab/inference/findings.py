@@ -24,6 +24,11 @@ class Finding(NamedTuple):
     regions: list[Row]  # of the mask, largest first, with the keys in `COLUMNS`
     view: View
 
+    def rows(self, **columns: Any) -> list[Row]:
+        """The frame's rows of `polyps.csv`. A frame without a region has one, with polyp 0."""
+        regions = self.regions or [{"polyp": 0, "area": 0, "share": 0}]
+        return [region | columns | {"presence": self.presence} for region in regions]
+
     def picture(self, frame: np.ndarray) -> np.ndarray:
         """The frame with outlines, and with nothing from outside the view."""
         return self.view.hide_outside(overlay(frame, self.mask))

@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from polyplab.csv_files import row_writer, unescape
+from polyplab.csv_files import write_rows
 from polyplab.data.finder import PREDICT_INDEX as INDEX
 from polyplab.data.finder import is_video
 from polyplab.data.names import abridged, fold
 from polyplab.errors import PolyplabError
-from polyplab.files import check_apart, write_text
+from polyplab.files import atomic, check_apart, write_text
 from polyplab.inference import events, findings
 
 FORMAT = 2
@@ -51,18 +51,22 @@ class Input(NamedTuple):
         except OSError as error:
             raise PolyplabError(f"{path}: cannot be read: {error.strerror}") from None
 
-    def matches(self, path: str | Path | None = None) -> bool:
-        """Whether a file, by default the one at the recorded path, is what was predicted on."""
-        path = Path(path or self.path)
+    def is_untouched(self) -> bool:
+        """Whether the file still has its size and time, which is quicker to tell than `matches`."""
+        with suppress(OSError):
+            status = Path(self.path).stat()
+            return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
+        return False
+
+    def matches(self, path: Path) -> bool:
+        """Whether a file is what was predicted on. In format 1, only its path can tell."""
         in_place = path == Path(self.path)
-        try:
-            status = path.stat()
-            if not self.sha256:
-                return in_place
-            untouched = in_place and status.st_mtime_ns == self.modified
-            return status.st_size == self.size and (untouched or _sha256(path) == self.sha256)
-        except OSError:
-            return False
+        with suppress(OSError):
+            same_size = path.stat().st_size == self.size
+            if in_place and (self.is_untouched() or not self.sha256):
+                return True
+            return same_size and _sha256(path) == self.sha256
+        return False
 
 
 def _sha256(path: Path) -> str:
@@ -98,39 +102,33 @@ class Record:
     def best_frame(self, name: str, event: int) -> Path:
         return self.folder / events.PICTURE.format(name=name, event=event)
 
-    def polyps(self, name: str | None = None) -> pd.DataFrame:
-        """The rows of one input, or of all."""
-        whole = dict.fromkeys(("frame", "event"), "Int64")
-        return _read(self.table(name) if name else self.folder / "polyps.csv", COLUMNS).astype(
-            whole
-        )
-
-    def events(self) -> pd.DataFrame:
-        if not self.fingerprint:  # format 1 had none
-            return pd.DataFrame(columns=events.COLUMNS)
-        return _read(self.folder / "events.csv", events.COLUMNS)
+    def polyps(self, name: str) -> pd.DataFrame:
+        """The rows of one input. Columns that format 1 lacks are empty."""
+        path = self.table(name)
+        try:
+            rows = pd.read_csv(path, usecols=lambda column: column != "name")
+        except (OSError, ValueError) as error:
+            raise PolyplabError(f"{path}: cannot be read: {error}") from None
+        return rows.reindex(columns=COLUMNS[1:]).astype({"frame": "Int64", "event": "Int64"})
 
     def files(self, name: str, video: bool) -> list[Path]:
         """The existing files at the paths that `predict` writes for an input of this name."""
         paths = [self.table(name), self.overlay(name, video)]
-        if not video:
-            return [path for path in (*paths, self.mask(name), self.map(name)) if path.exists()]
-        for first in (self.mask(name, 0), self.map(name, 0), self.best_frame(name, 1)):
-            number = "[0-9]{6,}" if len(first.stem) > 1 else "[1-9][0-9]*"
-            paths += [x for x in first.parent.glob("*.png") if re.fullmatch(number, x.stem)]
+        if video:
+            paths += _numbered(self.mask(name, 0).parent, "[0-9]{6,}")
+            paths += _numbered(self.map(name, 0).parent, "[0-9]{6,}")
+            paths += _numbered(self.best_frame(name, 1).parent, "[1-9][0-9]*")
+        else:
+            paths += [self.mask(name), self.map(name)]
         return [path for path in paths if path.exists()]
+
+
+def _numbered(folder: Path, pattern: str) -> list[Path]:
+    return [path for path in folder.glob("*.png") if re.fullmatch(pattern, path.stem)]
 
 
 def _png(name: str, frame: int | None) -> str:
     return f"{name}.png" if frame is None else f"{name}.frames/{frame:06}.png"
-
-
-def _read(path: Path, columns: list[str]) -> pd.DataFrame:
-    try:
-        rows = pd.read_csv(path, dtype={"name": str}, keep_default_na=False, na_values=[""])
-        return rows.assign(name=unescape(rows["name"])).reindex(columns=columns)
-    except (OSError, ValueError, KeyError) as error:
-        raise PolyplabError(f"{path}: cannot be read: {error}") from None
 
 
 def read_record(folder: Path) -> Record | None:
@@ -183,15 +181,16 @@ def writing(record: Record, root: Path, sources: Sequence[Path]) -> Iterator[lis
 
 
 def _check_not_the_users(folder: Path, root: Path) -> None:
+    """Refuse a folder in which results would mix with the inputs or with the user's own files."""
     check_apart(folder, [root])
-    for kind in KINDS:
-        if root.is_relative_to((folder / kind).resolve()):
-            raise PolyplabError(
-                f"the input lies in {folder / kind}, which takes output; change --out"
-            )
+    for inner in (folder / kind for kind in KINDS):
+        if root.is_relative_to(inner.resolve()):
+            raise PolyplabError(f"the input lies in {inner}, which takes output; change --out")
     earlier = read_record(folder)
-    unclaimed = ["polyps.csv", "events.csv", *KINDS] if not earlier else ["events.csv"]
-    for path in (folder / name for name in unclaimed if not (earlier and earlier.fingerprint)):
+    if earlier and earlier.fingerprint:
+        return
+    new_names = ["events.csv"] if earlier else ["polyps.csv", "events.csv", *KINDS]
+    for path in (folder / name for name in new_names):  # format 1 had no events.csv
         if path.is_file() or any(path.glob("*")):
             raise PolyplabError(f"{path} was not written by predict; choose another --out")
 
@@ -203,18 +202,21 @@ def _carry_over(earlier: Record, record: Record, root: Path, sources: Sequence[P
     for name, entry in earlier.inputs.items():
         if entry.path in again or (name in by_name and entry.matches(by_name[name])):
             continue  # it is predicted anew, from the same place or from a copy
-        if entry.matches():
+        if entry.matches(Path(entry.path)):
             record.inputs[name] = entry
         elif name not in by_name:
             gone.append(name)
-    same = all(
-        getattr(earlier, x) == getattr(record, x) for x in ("fingerprint", "threshold", "view")
-    )
-    if record.inputs and not same:
+    before, now = ((each.fingerprint, each.threshold, each.view) for each in (earlier, record))
+    if record.inputs and before != now:
         raise PolyplabError(
             f"{record.folder} holds results for other inputs ({abridged(record.inputs, 3)}) from "
             f"another model, threshold or view ({earlier.model or 'not recorded'}, "
             f"{earlier.threshold:g}, {earlier.view}); choose another --out"
+        )
+    if lost := [name for name in record.inputs if not record.table(name).exists()]:
+        raise PolyplabError(
+            f"{record.folder / 'tables'} has lost the rows of {abridged(lost, 3)}; "
+            "predict on those inputs again, or choose another --out"
         )
     return gone
 
@@ -240,7 +242,7 @@ def _give_names(record: Record, earlier: Record, root: Path, sources: Sequence[P
 def _finish(record: Record) -> None:
     """Remove what unfinished inputs have left, and write the tables and the index for the rest."""
     unfinished = {path: name for path, name in record.names.items() if name not in record.inputs}
-    with suppress(OSError):  # on a full disk, removing comes first
+    with suppress(OSError):  # a full disk has room for it only after the removal
         _write_index(record)
     folders = set()
     for path, name in unfinished.items():
@@ -254,14 +256,19 @@ def _finish(record: Record) -> None:
             folder.rmdir()
     record.names = {path: name for path, name in record.names.items() if path not in unfinished}
     _write_index(record)
-    names = list(record.names.values())
-    with row_writer(record.folder / "polyps.csv", COLUMNS) as writer:
-        for name in names:
-            writer.copy(record.table(name))
-    with row_writer(record.folder / "events.csv", events.COLUMNS) as writer:
-        for name in names:
-            if record.inputs[name].frames:
-                writer.write(events.summarise(name, record.polyps(name)))
+    _join_tables(record)
+
+
+def _join_tables(record: Record) -> None:
+    """Write `polyps.csv` and `events.csv` from each input's own table."""
+    with atomic(record.folder / "polyps.csv") as draft:
+        write_rows(draft, COLUMNS, [])
+        with draft.open("ab") as joined:
+            for name in record.names.values():
+                joined.write(record.table(name).read_bytes().partition(b"\n")[2])  # no header
+    videos = [name for name in record.names.values() if record.inputs[name].frames]
+    rows = [row for name in videos for row in events.summarise(name, record.polyps(name))]
+    write_rows(record.folder / "events.csv", events.COLUMNS, rows)
 
 
 def _write_index(record: Record) -> None:

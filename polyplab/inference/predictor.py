@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import cv2
@@ -24,8 +25,6 @@ GRAPH = "graph.onnx"  # beside shipped weights, so that one copy of them serves 
 HALF = 128  # the first grey level that counts as polyp
 NEVER = -80  # a logit whose probability rounds to 0, and whose exponential is still finite
 
-ViewChoice = str | Sequence[int]
-
 
 class Predictor:
     """`model` is the name of shipped weights, a run folder, or a file from `polyplab export`.
@@ -42,9 +41,16 @@ class Predictor:
         model: str | Path = "polyplab_fast",
         device: str | None = None,
         threshold: float = 0.5,
-        view: ViewChoice = "auto",
+        view: str | Sequence[int] = "auto",
     ) -> None:
-        self.configure(threshold, view)
+        if not 0 <= threshold <= 1:
+            raise PolyplabError(f"a threshold lies between 0 and 1, not {threshold}")
+        self.view = view.replace(" ", "") if isinstance(view, str) else ",".join(map(str, view))
+        if not re.fullmatch(r"auto|whole|[0-9]+,[0-9]+(,0*[1-9][0-9]*){2}", self.view):
+            raise PolyplabError(
+                f"a view is auto, whole, or LEFT,TOP,WIDTH,HEIGHT in pixels, not {view!r}"
+            )
+        self.threshold, self._lock = float(threshold), Lock()
         exported = Path(model).suffix.lower() == ".onnx"
         path = user_path(model) if exported else find_run(model)
         if exported and not path.is_file():
@@ -62,8 +68,8 @@ class Predictor:
             self.size = run.recipe.input_size
             self.network = prepare(run.model(), self.size, device)
         self.name, self.run = path.resolve().name, "" if exported else str(path.resolve())
-        defining = [weights, path / "run.json"] if weights else [graph]
-        self.fingerprint = hashlib.sha256(b"".join(map(Path.read_bytes, defining))).hexdigest()
+        files = [weights, path / "run.json"] if weights else [graph]
+        self.fingerprint = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
     @classmethod
     def of(cls, model: "nn.Module", size: int, device: str | None = None) -> "Predictor":
@@ -71,30 +77,18 @@ class Predictor:
         from polyplab.inference.torch_runtime import prepare
 
         predictor = cls.__new__(cls)
-        predictor.configure(0.5, "whole")
+        predictor.threshold, predictor.view, predictor._lock = 0.5, "whole", Lock()
         predictor.network, predictor.size = prepare(model, size, device), size
         predictor.name, predictor.run = type(model).__name__, ""
         predictor.fingerprint = uuid.uuid4().hex  # it counts as a model of its own
         return predictor
 
-    def configure(self, threshold: float | None = None, view: ViewChoice | None = None) -> None:
-        """Change the threshold, the view or both."""
-        if threshold is not None:
-            if not 0 <= threshold <= 1:
-                raise PolyplabError(f"a threshold lies between 0 and 1, not {threshold}")
-            self.threshold = float(threshold)
-        if view is not None:
-            text = view.replace(" ", "") if isinstance(view, str) else ",".join(map(str, view))
-            if not re.fullmatch(r"auto|whole|[0-9]+,[0-9]+(,0*[1-9][0-9]*){2}", text):
-                raise PolyplabError(
-                    f"a view is auto, whole, or LEFT,TOP,WIDTH,HEIGHT in pixels, not {view!r}"
-                )
-            self.view = text
-
     def view_of(self, *frames: np.ndarray) -> View:
         """Of one frame, or the one view of several frames of a video."""
-        if self.view in ("auto", "whole"):
-            return find_view(*frames) if self.view == "auto" else View.whole(frames[0])
+        if self.view == "auto":
+            return find_view(*frames)
+        if self.view == "whole":
+            return View.whole(frames[0])
         left, top, width, height = map(int, self.view.split(","))
         rows, columns = frames[0].shape[:2]
         if left + width > columns or top + height > rows:
@@ -128,7 +122,9 @@ class Predictor:
                 "polyplab.data.io.read_image gives one"
             )
         view = view or self.view_of(frame)
-        logits, presence = self.network(resize_frame(view.crop(frame), self.size, self.size))
+        small = resize_frame(view.crop(frame), self.size, self.size)
+        with self._lock:  # a user's network may keep state
+            logits, presence = self.network(small)
         if not (np.isfinite(logits).all() and np.isfinite(presence or 0)):
             raise PolyplabError("the network's output is not finite; its weights are damaged")
         logits = cv2.resize(logits, view.box[2:], interpolation=cv2.INTER_LINEAR)
@@ -137,11 +133,15 @@ class Predictor:
         return view, logits, presence
 
     def _decide(self, logits: np.ndarray, presence: float | None) -> tuple[np.ndarray, float]:
-        """The mask and the presence score. Without a presence head, that is the map's peak."""
+        """The mask and the presence score.
+
+        Masks are cut at probability 0.5. Without a presence head the score is the map's peak, and
+        a map whose peak lies between the threshold and 0.5 is cut at the threshold instead.
+        """
         cut = 0.0
         if presence is None:
             presence = 1 / (1 + math.exp(-max(float(logits.max()), NEVER)))
-            if 0 < self.threshold <= presence < 0.5:  # or a low threshold could mark nothing more
+            if 0 < self.threshold <= presence < 0.5:
                 cut = math.log(self.threshold / (1 - self.threshold))
         if presence < self.threshold:
             return np.zeros(logits.shape, bool), presence

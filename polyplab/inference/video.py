@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, dropwhile, islice
@@ -29,7 +29,10 @@ if av.logging.get_level() is None:
 class Video:
     """Iterate for its frames, as upright uint8 RGB. `seconds` is the time of the latest one."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, times: np.ndarray | None = None) -> None:
+        """`times` are those of its frames, if they are known already."""
+        if times is not None:
+            self.times = times
         self.path, self.seconds, self.count, self._faulty = path, 0.0, 0, False
         with self._open() as container:
             stream = container.streams.video[0]
@@ -40,15 +43,15 @@ class Video:
             if (first := next(self._frames(), None)) is None:
                 raise PolyplabError(f"{path}: no frame of this video can be read")
             self.fps = float(stream.guessed_rate or stream.average_rate or 25)
-            self._size, self._avi = (first.width, first.height), container.format.name == "avi"
+            self._size, self._format = (first.width, first.height), container.format.name
             self._origin = self._stamp(first)
             self._turns = round(first.rotation / 90) % 4
             stated = stream.sample_aspect_ratio or Fraction(1)
             aspect = Fraction(stated.numerator, stated.denominator)
             self.aspect = 1 / aspect if self._turns % 2 else aspect  # a pixel's width over height
-            self._duration = _stated_duration(container)
+            self._duration, self._ticks = _stated_duration(container), stream.duration or 0
             # FFmpeg gives a WMV file no duration if it is shorter than its header says.
-            self._faulty |= container.format.name == "asf" and not container.duration
+            self._faulty |= self._format == "asf" and not container.duration
         self.length = round(self._duration * self.fps)  # an estimate, and 0 if none is stated
         self._cursor: Iterator[av.VideoFrame] = iter(())  # `read` has got to frame `_next` in it
         self._next, self._lock = -NEAR - 1, Lock()
@@ -61,16 +64,25 @@ class Video:
             self.seconds = seconds if in_order else self.seconds + 1 / self.fps
             self.count += 1
             yield self._upright(frame)
-            self._end = self.seconds + max(
-                1 / self.fps, frame.duration * float(frame.time_base or 0)
-            )
+            shown_for = frame.duration * float(frame.time_base or 0)
+            self._end = self.seconds + max(1 / self.fps, shown_for)
 
     def damage(self) -> str:
         """After iterating: what is wrong with the video, or nothing if it is whole."""
-        if not self._faulty and self._end + 2.5 / self.fps >= self._duration:
+        if not (self._faulty or self._lacks_frames()):
             return ""
         stated = f" of about {self.length}" if self.length > self.count else ""
         return f"cut off or damaged; {self.count}{stated} frames could be read"
+
+    def _lacks_frames(self) -> bool:
+        """Whether less was read than the file says that it holds."""
+        if self._format == "mxf":  # it counts its length in frames, so even a hole shows
+            return self.count + 2 < self._ticks
+        if self._format == "flv" and not self._duration:  # it states one length, with its sound
+            with self._open() as container, suppress(av.FFmpegError):
+                end = max((p.pts or 0) * float(p.time_base or 0) for p in container.demux())
+                return end + 1 / self.fps + 0.2 < (container.duration or 0) / av.time_base
+        return self._end + 2.5 / self.fps < self._duration
 
     def samples(self) -> list[np.ndarray]:
         """A few frames from all through the video."""
@@ -91,7 +103,7 @@ class Video:
             stamps = [p.pts for p in container.demux(stream) if p.size and not p.is_discard]
             if None not in stamps and len(set(stamps)) == len(stamps):
                 times = np.sort(np.array(stamps)) * float(stream.time_base or 0)
-                times -= times[0] if self._avi else self._origin
+                times -= times[0] if self._format == "avi" else self._origin
                 return times[times > -1e-4]
         return np.array([self.seconds for _ in self])
 
@@ -121,7 +133,8 @@ class Video:
 
     def _stamp(self, frame: av.VideoFrame) -> float:
         """In seconds, or 0 if it is unknown. AVI stores only when each frame is decoded."""
-        return ((frame.dts if self._avi else frame.pts) or 0) * float(frame.time_base or 0)
+        ticks = frame.dts if self._format == "avi" else frame.pts
+        return (ticks or 0) * float(frame.time_base or 0)
 
     def _open(self) -> InputContainer:
         try:

@@ -1,6 +1,10 @@
-"""Stepping through frames and what methods make of them. docs/inspect.md describes it."""
+"""Stepping through frames and what methods make of them. docs/inspect.md describes it.
 
-from polyplab.inspector.opening import open_session
-from polyplab.inspector.widget import Inspector, inspect
+`opening` builds a `Session` of `Frames` and `Method`s, `loading` reads and paints one frame, and
+`widget` holds the controls.
+"""
 
-__all__ = ["Inspector", "inspect", "open_session"]
+from polyplab.inspector.opening import inspect
+from polyplab.inspector.widget import Inspector
+
+__all__ = ["Inspector", "inspect"]

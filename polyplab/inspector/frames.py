@@ -19,91 +19,79 @@ KnownTimes = Callable[[Path], np.ndarray | None]
 
 
 class Frame(NamedTuple):
+    name: str
     path: Path
     number: int | None = None  # within its video, from 0
 
 
-class Frames:
+class Frames(dict[str, Frame]):
     """Frames by name, in natural order. Frame 12 of `clip.mp4` is called `clip__000012`.
 
     `known_times` gives the time of each frame of a video that `predict` has been through.
     """
 
     def __init__(self, files: Files, masks: Files, known_times: KnownTimes = lambda _: None):
-        self.by_name: dict[str, Frame] = {}
         self.videos: Files = {}
         self.times: dict[Path, np.ndarray] = {}  # of each video's frames, in seconds
-        self._video = lru_cache(2)(self._open_video)
-        self._video_view = lru_cache(2)(lambda path: find_view(*self._video(path).samples()))
+        self.video = lru_cache(2)(lambda path: Video(path, self.times[path]))
+        self._video_view = lru_cache(2)(lambda path: find_view(*self.video(path).samples()))
         folders = {name.rpartition(VIDEO_MARK)[0] for name in files}
         for name in sorted(files, key=natural):
-            path = files[name]
-            if is_video(path):
+            if is_video(path := files[name]):
                 # Images in `clip/` keep their names, since they may be numbered unlike the video.
                 self._add_video(name + path.suffix if name in folders else name, path, known_times)
             else:
-                self.by_name[name] = Frame(path)
-        self.names = list(self.by_name)
+                self[name] = Frame(name, path)
 
-        self.mask_paths = match(self.names, masks)
+        self.mask_paths = match(self, masks)
         if not self.mask_paths and len(self.videos) == len(files) == 1:
             # The masks of a single video need not carry its name.
             prefix = next(iter(self.videos)) + VIDEO_MARK
-            self.mask_paths = match(self.names, {prefix + n: path for n, path in masks.items()})
+            self.mask_paths = match(self, {prefix + name: path for name, path in masks.items()})
         self.masks = Masks(self.mask_paths.values(), map(self.image_file, self.mask_paths))
         self._spare_masks = sorted(set(masks.values()).difference(self.masks.paths))
 
-    @property
+    def _add_video(self, video: str, path: Path, known_times: KnownTimes) -> None:
+        times = np.zeros(1)  # an unreadable video gets one frame, whose panel gives the reason
+        with suppress(PolyplabError):
+            known = known_times(path)
+            times = Video(path).times if known is None else known
+        self.videos[video], self.times[path] = path, times
+        for number in range(len(times)):
+            name = frame_name(video, number)
+            self[name] = Frame(name, path, number)
+
     def notes(self) -> list[str]:
         spare = abridged((path.name for path in self._spare_masks), 3)
         return self.masks.notes + ([f"masks without a frame: {spare}"] if spare else [])
 
     def image_file(self, name: str) -> Path | None:
         """None for a frame of a video."""
-        path, number = self.by_name[name]
-        return path if number is None else None
+        return self[name].path if self[name].number is None else None
 
     def image(self, name: str) -> np.ndarray:
-        path, number = self.by_name[name]
+        _, path, number = self[name]
         if not path.exists():
             raise PolyplabError(
                 f"{path} is gone. If the frames have moved, open their new folder: "
                 "polyplab.inspect(frames, methods=results)"
             )
-        return read_image(path) if number is None else self._video(path).read(number)
+        return read_image(path) if number is None else self.video(path).read(number)
 
     def mask(self, name: str) -> np.ndarray | None:
         return self.masks.read(self.mask_paths[name]) if name in self.mask_paths else None
 
     def view(self, name: str, image: np.ndarray) -> View:
         """The endoscopic view. All frames of a video share one, as they do in `predict`."""
-        path, number = self.by_name[name]
-        return find_view(image) if number is None else self._video_view(path)
-
-    def pixel_aspect(self, name: str) -> float:
-        path, number = self.by_name[name]
-        return 1 if number is None else float(self._video(path).aspect)
+        return find_view(image) if self.image_file(name) else self._video_view(self[name].path)
 
     def title(self, name: str) -> str:
         """The frame's name, and its time if it is part of a video."""
-        path, number = self.by_name[name]
+        _, path, number = self[name]
         if number is None:
             return name
         minutes, seconds = divmod(round(max(0, self.times[path][number]), 3), 60)
         return f"{name} at {minutes:.0f}:{seconds:06.3f}"
-
-    def _add_video(self, name: str, path: Path, known_times: KnownTimes) -> None:
-        times = np.zeros(1)  # an unreadable video gets one frame, whose panel gives the reason
-        with suppress(PolyplabError):
-            known = known_times(path)
-            times = Video(path).times if known is None else known
-        self.videos[name], self.times[path] = path, times
-        self.by_name |= {frame_name(name, n): Frame(path, n) for n in range(len(times))}
-
-    def _open_video(self, path: Path) -> Video:
-        video = Video(path)
-        video.times = self.times[path]
-        return video
 
 
 def frame_name(video: str, number: int) -> str:

@@ -63,18 +63,22 @@ class Method:
 
 
 class StoredMaps(Method):
-    """Maps that the finder has paired with the frames of one data set."""
+    """Maps that the finder has paired with the frames of one data set. `Maps` reads them."""
 
     def __init__(
-        self, frames: Frames, paths: Files, network: "Network | None" = None, ours: bool = False
+        self,
+        frames: Frames,
+        paths: Files,
+        network: "Network | None" = None,
+        probabilities: bool = False,
     ) -> None:
         self.paths, self.network = paths, network
-        masks = None
+        masks = None  # they help to tell labels from faint maps, if every map has one
         if paths.keys() == frames.mask_paths.keys():
             masks = frames.masks
         elif paths.keys() <= frames.mask_paths.keys():
             masks = Masks([frames.mask_paths[n] for n in paths], map(frames.image_file, paths))
-        self.maps = Maps(paths.values(), map(frames.image_file, paths), masks, probabilities=ours)
+        self.maps = Maps(paths.values(), map(frames.image_file, paths), masks, probabilities)
 
     def predict(self, frames: Frames, name: str, image: ReadImage) -> tuple[np.ndarray, Verdict]:
         if name not in self.paths:
@@ -94,6 +98,7 @@ class Network(Method):
     """Shipped weights, a run folder or an ONNX file, loaded when it is first needed."""
 
     def __init__(self, model: str | Path, device: str | None, whole_frames: bool = False) -> None:
+        """`whole_frames` is for side outputs beside a study's maps, which were made that way."""
         self.model, self.device, self.whole_frames = model, device, whole_frames
         self.network, self._lock = self, Lock()
 
@@ -116,15 +121,13 @@ class Network(Method):
         marked = sum(region["share"] for region in found.regions)
         return found.probability, Verdict(marked, found.presence, 0, view.box[2] * view.box[3])
 
-    def side_outputs(
-        self, frames: Frames, name: str, image: np.ndarray
-    ) -> list[tuple[str, str, np.ndarray]]:
-        """The title, own size and map of each side output, finest first, and of the edge map.
+    def side_outputs(self, frames: Frames, name: str, image: np.ndarray) -> dict[str, np.ndarray]:
+        """The side outputs, finest first, and the edge map, as maps of the frame by title.
 
         They are numbered as in EFA-Net's paper, where output 1 is the final map.
         """
         if Path(self.model).suffix.lower() == ".onnx":
-            return []
+            return {}
         import torch
 
         from polyplab.inference.torch_runtime import as_input
@@ -138,9 +141,9 @@ class Network(Method):
         named = {f"side output {i}": side for i, side in enumerate(output.sides, 2)}
         if output.edge is not None:
             named["edge map"] = output.edge
-        outputs = []
+        maps = {}
         for title, logits in named.items():
             grey = (255 * logits[0, 0].sigmoid()).round().byte().numpy()
             placed = view.place(cv2.resize(grey, view.box[2:]), image)
-            outputs.append((title, f"{grey.shape[1]}x{grey.shape[0]}", placed))
-        return outputs
+            maps[f"{title} ({grey.shape[1]}x{grey.shape[0]})"] = placed
+        return maps

@@ -1,17 +1,16 @@
-"""From what a user names to a session: which frames, which masks and which methods."""
+"""From what a user names to an inspector: which frames, which masks and which methods."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from polyplab.data.binarise import is_photograph
 from polyplab.data.catalog import PART_OF, canonical, held_out
-from polyplab.data.finder import Dataset, Files, find_datasets, is_video, name_of
+from polyplab.data.finder import PREDICT_INDEX, Dataset, Files, find_datasets, is_video, name_of
 from polyplab.data.io import read_image, resize_frame
 from polyplab.data.names import abridged, is_frames_or_masks, match, part_of
 from polyplab.data.pairs import Sample, find_masks
@@ -19,41 +18,52 @@ from polyplab.data.predictions import MapFolder, find_methods
 from polyplab.data.splits import SYNTHETIC_MARKER, is_phantom
 from polyplab.errors import PolyplabError
 from polyplab.files import SHIPPED, home, user_path
-from polyplab.inference.outputs import INDEX, Record, read_record
+from polyplab.inference.outputs import Record
 from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method, Network, StoredMaps
-from polyplab.inspector.predicted import Predicted
+from polyplab.inspector.predicted import Predicted, open_predicted
 from polyplab.inspector.session import Session
-from polyplab.results.leaks import predict_record
+from polyplab.inspector.widget import Inspector
+from polyplab.results import leaks
 
 if TYPE_CHECKING:
     from polyplab.study import Study
     from polyplab.training.runs import Run
 
 Location = str | Path
-Source: TypeAlias = "Location | Study"
-Given: TypeAlias = "Location | Run"
-Methods: TypeAlias = "Given | Iterable[Given] | Mapping[str, Given]"
-OpenPredicted: TypeAlias = Callable[[Path], Predicted | None]  # None for any other folder
-
-DEFAULT = "polyplab_fast"
+Methods: TypeAlias = "Location | Run | Iterable[Location | Run] | Mapping[str, Location | Run]"
 
 
-def open_session(
-    source: Source,
+class Given(NamedTuple):
+    """One of the methods that the user named."""
+
+    label: str | None
+    path: Path
+    predicted: Predicted | None  # if it is an output folder of `predict`
+
+
+def inspect(
+    source: "Location | Study",
     masks: Location | None = None,
     methods: Methods = (),
+    *,
     out: Location | None = None,
     device: str | None = None,
-) -> Session:
-    """What `inspect` shows, without a widget."""
-    given = [(label, _locate(method)) for label, method in _labelled(methods)]
-    predicted = cache(lambda path: Predicted(record) if (record := read_record(path)) else None)
+) -> Inspector:
+    """Step through frames and their predictions, in a notebook.
+
+    `source` is the output folder of `predict`, a folder of frames or videos, one such file, or a
+    `Study`. `masks` is needed only if they lie elsewhere. `methods` adds folders of maps, runs,
+    .onnx files or shipped weights, as a list or by name; with nothing else to show, the shipped
+    model predicts each frame as it comes up. Saved views go to `out`.
+    """
+    given, record = _given(methods), None
     if isinstance(source, str | Path):
         path = _existing(source)
-        given = [(None, path), *given] if predicted(path) else given
-        given = given or [(None, SHIPPED / DEFAULT)]
-        session = _open_files(path, masks, [folder for _, folder in given], predicted)
+        if own := open_predicted(path):
+            given, record = [Given(None, path, own), *given], own.record
+        given = given or _given("polyplab_fast")
+        session, default_out = _open_files(path, record, masks, given), home() / "outputs/inspector"
     elif not hasattr(source, "networks"):
         raise PolyplabError(
             f"inspect opens a folder, a file or a Study, not {type(source).__name__}"
@@ -61,12 +71,12 @@ def open_session(
     elif masks:
         raise PolyplabError("a Study brings its own masks; pass other maps as methods=")
     else:
-        session = _open_study(source)
-    for label, path in given:
-        for name, by_dataset in _methods_in(path, label, session, predicted, device).items():
-            session.add(name, by_dataset)
-    session.out = Path(out).expanduser().absolute() if out else session.out
-    return session
+        session, default_out = _open_study(source), source.out / "figures"
+    for each in given:
+        for name, by_dataset in _methods_in(each, session, device).items():
+            session.add(name + _marks(by_dataset, session.sets), by_dataset)
+    folder = Path(out).expanduser().absolute() if out else default_out
+    return Inspector(session, folder, record.threshold if record else 0.5)
 
 
 def _existing(location: Location) -> Path:
@@ -75,24 +85,23 @@ def _existing(location: Location) -> Path:
     return path
 
 
-def _labelled(methods: Methods) -> list[tuple[str | None, Given]]:
-    if isinstance(methods, Mapping):
-        return [(str(label), given) for label, given in methods.items()]
+def _given(methods: Methods) -> list[Given]:
     several = isinstance(methods, Iterable) and not isinstance(methods, str)
-    return [(None, given) for given in cast(list, methods if several else [methods])]
-
-
-def _locate(given: Given) -> Path:
-    location = getattr(given, "folder", given)
-    if not isinstance(location, str | Path):
-        raise PolyplabError(f"a method is a folder, a file or a Run, not {type(given).__name__}")
-    shipped = {path.name: path for path in SHIPPED.glob("*/")}
-    if not (path := shipped.get(str(location)) or user_path(location)).exists():
-        raise PolyplabError(
-            f"{location}: not a folder of maps, a run folder, an .onnx file or shipped weights "
-            f"({', '.join(shipped)})"
-        )
-    return path.parent if path.name == "maps" and (path.parent / INDEX).exists() else path
+    unlabelled = [(None, method) for method in cast(list, methods if several else [methods])]
+    shipped, given = {path.name: path for path in SHIPPED.glob("*/")}, []
+    for label, method in methods.items() if isinstance(methods, Mapping) else unlabelled:
+        if not isinstance(location := getattr(method, "folder", method), str | Path):
+            kind = type(method).__name__
+            raise PolyplabError(f"a method is a folder, a file or a Run, not {kind}")
+        if not (path := shipped.get(str(location)) or user_path(location)).exists():
+            raise PolyplabError(
+                f"{location}: not a folder of maps, a run folder, an .onnx file or shipped weights "
+                f"({', '.join(shipped)})"
+            )
+        if path.name == "maps" and path.with_name(PREDICT_INDEX).exists():
+            path = path.parent
+        given.append(Given(None if label is None else str(label), path, open_predicted(path)))
+    return given
 
 
 def _open_study(study: "Study") -> Session:
@@ -105,51 +114,45 @@ def _open_study(study: "Study") -> Session:
         dataset: Frames({s.name: s.image for s in part}, {s.name: s.mask for s in part})
         for dataset, part in samples.items()
     }
-    session = Session(sets, study.out / "figures", study.synthetic)
+    session = Session(sets, study.synthetic)
     for run in runs:
-        evaluation = study.evaluate(run)
-        names = {name: frames.names for name, frames in sets.items()}
-        maps = MapFolder(study.maps(run)).in_set_folders(names).maps
+        scores = study.evaluate(run).scores
+        maps = MapFolder(study.maps(run)).in_set_folders(sets).maps
         # In a cross-validation, no one network has made all the maps.
         network = None if run.recipe.folds else Network(run.folder, study.device, whole_frames=True)
-        session.methods[evaluation.scores["method"].iloc[0]] = {
-            name: StoredMaps(frames, maps.get(name, {}), network, ours=True)
+        session.methods[scores["method"].iloc[0]] = {
+            name: StoredMaps(frames, maps.get(name, {}), network, probabilities=True)
             for name, frames in sets.items()
         }
-        session.remember(evaluation.scores)
+        session.remember(scores)
     return session
 
 
 def _open_files(
-    source: Path, masks: Location | None, methods: list[Path], predicted: OpenPredicted
+    source: Path, record: Record | None, masks: Location | None, given: list[Given]
 ) -> Session:
-    own = predicted(source)
-    datasets, unused = _datasets(source, own.record if own else None)
+    datasets, unused = _datasets(source, record)
     if masks and len(datasets) > 1:
         raise PolyplabError(f"{source} holds {len(datasets)} data sets; open one with masks=")
     if masks and (place := _existing(masks)).is_dir():
         datasets = [replace(datasets[0], masks=find_masks(place))]
-    elif masks:
+    elif masks:  # one file, which beside a single frame may have any name
         names = list(datasets[0].frames)
         datasets = [replace(datasets[0], masks={place.stem if names[1:] else names[0]: place})]
 
     def known_times(video: Path) -> np.ndarray | None:
-        found = (each.times(video) for each in map(predicted, methods) if each)
+        found = (each.predicted.times(video) for each in given if each.predicted)
         return next((times for times in found if times is not None), None)
 
     # Masks stand in for frames that are missing, since `evaluate` needs none.
     sets = {
         each.name: Frames(each.frames or each.masks, each.masks, known_times)
-        for each in datasets + _benchmark_parts(datasets, methods)
+        for each in datasets + _benchmark_parts(datasets, [each.path for each in given])
     }
     first = sets[datasets[0].name]
     if masks and not first.mask_paths:
-        names = first.names
-        raise PolyplabError(f"{masks}: no mask is named like any frame ({abridged(names, 3)})")
-    synthetic = is_phantom(first.by_name[first.names[0]].path)
-    session = Session(sets, home() / "outputs" / "inspector", synthetic)
-    if own:
-        session.threshold = own.record.threshold
+        raise PolyplabError(f"{masks}: no mask is named like any frame ({abridged(first, 3)})")
+    session = Session(sets, is_phantom(next(iter(first.values())).path))
     if names := [path.name for path in unused if path.name != SYNTHETIC_MARKER]:
         session.file_notes.append(f"Not shown: {abridged(names, 5)}.")
     return session
@@ -168,7 +171,7 @@ def _datasets(source: Path, record: Record | None) -> tuple[list[Dataset], list[
         for files in (files for each in datasets for files in (each.frames, each.masks)):
             files.update({name: real[path] for name, path in files.items()})
         path, name = next(iter(record.names.items()))
-        folder = Path(path).parents[name.count("/")]
+        folder = Path(path).parents[name.count("/")]  # that predict was given
     elif source.is_dir():
         datasets, unused = find_datasets(source, _is_photo)
     else:
@@ -194,39 +197,35 @@ def _benchmark_parts(datasets: list[Dataset], methods: list[Path]) -> list[Datas
     by_benchmark = {canonical(each.name.rpartition("/")[2]): each for each in datasets}
     parts = []
     for part, whole in PART_OF.items():
-        below = (
-            inner for path in methods for inner in (path, *path.glob("*/"), *path.glob("*/*/"))
-        )
+        folders = (x for path in methods for x in (path, *path.glob("*/"), *path.glob("*/*/")))
         lacking = whole in by_benchmark and part not in by_benchmark
-        if lacking and any(canonical(inner.name) == part for inner in below):
+        if lacking and any(canonical(folder.name) == part for folder in folders):
             frames = match(held_out(part), by_benchmark[whole].frames)
             masks = match(frames, by_benchmark[whole].masks)
             parts += [Dataset((), frames, masks, part)] if frames else []
     return parts
 
 
-def _methods_in(
-    path: Path, label: str | None, session: Session, predicted: OpenPredicted, device: str | None
-) -> dict[str, dict[str, Method]]:
+def _methods_in(given: Given, session: Session, device: str | None) -> dict[str, dict[str, Method]]:
     """The methods that a path stands for, by name, each with a `Method` for every data set."""
-    sets = session.sets
+    (label, path, predicted), sets = given, session.sets
     if path.suffix.lower() == ".onnx" or (path / "run.json").is_file():
         return {label or name_of(path): dict.fromkeys(sets, Network(path, device))}
-    if results := predicted(path):
+    if predicted:
         name = name_of(path, besides=[dataset.rpartition("/")[2] for dataset in sets])
-        return {label or name: dict.fromkeys(sets, results)}
+        return {label or name: dict.fromkeys(sets, predicted)}
 
     def method(frames: Frames, maps: Files) -> Method:
         """A tree of maps may have output folders of `predict` for its leaves."""
-        record = predict_record(maps) if maps else None
-        return (record and predicted(record.folder)) or StoredMaps(frames, maps)
+        record = leaks.predict_record(maps) if maps else None
+        leaf = open_predicted(record.folder) if record else None
+        return leaf or StoredMaps(frames, maps)
 
-    names = {dataset: frames.names for dataset, frames in sets.items()}
     try:
-        found = find_methods(path, names, label)
+        found = find_methods(path, sets, label)
     except PolyplabError:
         # Maps that fit both train/ and test/ are the test set's, as they are for `evaluate`.
-        tests = {d: names[d] for d in names if "test" in map(part_of, d.split("/"))}
+        tests = {name: sets[name] for name in sets if "test" in map(part_of, name.split("/"))}
         if not tests:
             raise
         found = find_methods(path, tests, label)
@@ -235,3 +234,14 @@ def _methods_in(
         each.name: {name: method(frames, each.maps.get(name, {})) for name, frames in sets.items()}
         for each in found
     }
+
+
+def _marks(by_dataset: dict[str, Method], sets: dict[str, Frames]) -> str:
+    """What `evaluate` adds to the name of `predict`'s results, for the frames that have masks."""
+    checksums: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # by the model's run
+    for dataset, method in by_dataset.items():
+        if isinstance(method, Predicted) and method.record.run:
+            for name in sets[dataset].mask_paths:
+                if entry := method.input_of(sets[dataset][name].path):
+                    checksums[method.record.run][dataset, name] = entry.sha256
+    return leaks.marks(checksums)

@@ -1,10 +1,8 @@
 """The inspector without its controls: the data sets, the methods, and which frames fit a choice."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import cache, partial
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,7 +11,6 @@ from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inspector.frames import Frames
 from polyplab.inspector.methods import Method
-from polyplab.inspector.panels import SIDES, LoadedFrame, Look
 from polyplab.metrics.image import dice_scores, threshold_scores
 from polyplab.metrics.regions import SPECK
 from polyplab.results.failures import failure
@@ -29,7 +26,7 @@ BY_NAME, WORST, LARGEST, DISAGREEMENT = ORDERS = (
 
 
 class Choice(NamedTuple):
-    """Which frames, in which order. Filters and orders go by the first method."""
+    """Which frames, in which order. Filters and orders use the first method's results."""
 
     dataset: str
     methods: tuple[str, ...]
@@ -43,36 +40,29 @@ class Choice(NamedTuple):
     def filtered(self) -> bool:
         return (self.size, self.failure, self.finding) != (ANY, ANY, ANY)
 
-
-class Selection(NamedTuple):
-    names: list[str]
-    unknown: int = 0  # frames that lack a mask or a map, or cannot be read
+    @property
+    def needs_measuring(self) -> bool:
+        return self.filtered or self.order != BY_NAME
 
 
 class Facts(NamedTuple):
     """What filters and orders need to know of one method on one frame, at threshold 0.5."""
 
     area: float  # the polyp's share of the frame or, without a mask, the finding's
-    marked: float
+    marked: float  # the finding's share
     dice: float | None = None
     failure: str | None = None
 
-    @classmethod
-    def of(cls, scores: Mapping[Any, Any], marked: float) -> "Facts":
-        return cls(scores["area"], marked, scores["dice"], failure(scores))
-
 
 class Session:
-    """Files are read only when they are needed, and the last few frames are kept."""
+    """A frame is measured only when a filter or an order needs it, and only once."""
 
-    def __init__(self, sets: dict[str, Frames], out: Path, synthetic: bool = False) -> None:
-        self.sets, self.out, self.synthetic, self.threshold = sets, out, synthetic, 0.5
+    def __init__(self, sets: dict[str, Frames], synthetic: bool) -> None:
+        self.sets, self.synthetic = sets, synthetic
         self.methods: dict[str, dict[str, Method]] = {}  # by name, and then by data set
         self.file_notes: list[str] = []
         self._facts: dict[tuple[str, str, str], Facts] = {}
-        self._agreement: dict[tuple[str, ...], float] = {}
-        pool = ThreadPoolExecutor(4, "inspector")
-        self._loaded = lru_cache(8)(lambda dataset, name: LoadedFrame(pool, sets[dataset], name))
+        self._agreement = cache(self._measure_agreement)
 
     def add(self, name: str, by_dataset: dict[str, Method]) -> None:
         """Add a method. Its maps of different data sets may come from different folders."""
@@ -88,77 +78,82 @@ class Session:
     def remember(self, scores: pd.DataFrame) -> None:
         """Take the facts from a tidy frame of scores instead of measuring them again."""
         for row in scores.to_dict("records"):
-            # The frame's size is not stored, but the share of one pixel follows from the scores.
+            # The wrong pixels are stored as a count and as a share, which gives one pixel's share.
             pixel = (1 - row["accuracy"]) / max(row["fp"] + row["fn"], 1)
             marked = row["area"] + (row["fp"] - row["fn"]) * pixel
-            key = row["dataset"], row["image"], row["method"]
-            self._facts[key] = Facts.of(row, marked if marked >= SPECK else 0)
-
-    def notes(self, choice: Choice) -> list[str]:
-        """Which files go unused, and what was decided about the masks and maps read so far."""
-        notes = [f"{choice.dataset}: {note}." for note in self.sets[choice.dataset].notes]
-        for name, method in self.chosen(choice).items():
-            notes += [f"{name}: {note}." for note in method.notes()]
-        return notes + self.file_notes
-
-    def select(self, choice: Choice, watch: Callable[[int, int], None]) -> Selection:
-        """The frames that fit. `watch` is told how many have been measured, and of how many."""
-        names = self.sets[choice.dataset].names
-        if text := choice.text.casefold():
-            names = [name for name in names if text in name.casefold()]
-        if not choice.filtered and choice.order == BY_NAME:
-            return Selection(names)
-        if choice.order == DISAGREEMENT and len(choice.methods) < 2:
-            raise PolyplabError("disagreement takes two methods; choose one to show beside")
-        ranks, unknown = {}, []
-        for done, name in enumerate(names):
-            watch(done, len(names))
-            try:
-                if (rank := self._rank(choice, name)) is not None:
-                    ranks[name] = rank
-            except PolyplabError:
-                unknown.append(name)
-        last = [] if choice.filtered else unknown
-        return Selection(sorted(ranks, key=ranks.__getitem__) + last, len(unknown))
-
-    def load(self, choice: Choice, name: str, look: Look) -> LoadedFrame:
-        """Start reading a frame and its maps in the background."""
-        loaded = self._loaded(choice.dataset, name)
-        for method in self.chosen(choice).values():
-            loaded.layer(method, look.view == SIDES)
-        return loaded
+            facts = Facts(row["area"], marked if marked >= SPECK else 0, row["dice"], failure(row))
+            self._facts[row["dataset"], row["image"], row["method"]] = facts
 
     def chosen(self, choice: Choice) -> dict[str, Method]:
         return {name: self.methods[name][choice.dataset] for name in choice.methods}
 
-    def _rank(self, choice: Choice, name: str) -> float | None:
-        """A frame's place in the order, or None if it does not fit the choice."""
-        dataset, frames = choice.dataset, self.sets[choice.dataset]
-        image = lru_cache(1)(lambda: frames.image(name))
-        predict = lru_cache(2)(lambda m: self.methods[m][dataset].predict(frames, name, image))
-        first = choice.methods[0]
-        if (key := (dataset, name, first)) not in self._facts:
-            if (mask := frames.mask(name)) is not None:
-                probability, verdict = predict(first)
-                scores = threshold_scores(resize_map(probability, mask.shape, name), mask)
-                self._facts[key] = Facts.of(scores, verdict.marked)
-            else:
-                method = self.methods[first][dataset]
-                verdict = method.stored_verdict(frames, name) or predict(first)[1]
-                self._facts[key] = Facts(verdict.marked, verdict.marked)
-        facts = self._facts[key]
-        if facts.dice is None and (choice.order == WORST or choice.failure != ANY):
+    def notes(self, choice: Choice) -> list[str]:
+        """Which files go unused, and what was decided about the masks and maps read so far."""
+        notes = [f"{choice.dataset}: {note}." for note in self.sets[choice.dataset].notes()]
+        for name, method in self.chosen(choice).items():
+            notes += [f"{name}: {note}." for note in method.notes()]
+        return notes + self.file_notes
+
+    def select(self, choice: Choice, watch: Callable[[int, int], None]) -> tuple[list[str], str]:
+        """The names of the frames that fit, and any message for the user.
+
+        `watch` is told how many frames have been measured, and of how many.
+        """
+        text = choice.text.casefold()
+        names = [name for name in self.sets[choice.dataset] if not text or text in name.casefold()]
+        if not choice.needs_measuring:
+            return names, ""
+        if choice.order == DISAGREEMENT and len(choice.methods) < 2:
+            return [], "Disagreement takes two methods; choose one to show beside."
+        ranks, unknown = {}, []
+        for done, name in enumerate(names):
+            watch(done, len(names))
+            try:
+                if self._fits(choice, name):
+                    ranks[name] = self._rank(choice, name)
+            except PolyplabError:
+                unknown.append(name)
+        last, fate = ([], "are left out") if choice.filtered else (unknown, "come last")
+        message = f"{len(unknown)} frame(s) lack a readable map or mask, and {fate}."
+        return sorted(ranks, key=ranks.__getitem__) + last, message if unknown else ""
+
+    def _fits(self, choice: Choice, name: str) -> bool:
+        if not choice.filtered:
+            return True
+        facts = self._measure(choice, name)
+        return (
+            choice.failure in (ANY, facts.failure)
+            and choice.finding in (ANY, "yes" if facts.marked else "no")
+            and (choice.size == ANY or choice.size == size_class(facts.area))
+        )
+
+    def _rank(self, choice: Choice, name: str) -> float:
+        """The lower a frame's rank, the earlier it comes."""
+        if choice.order == DISAGREEMENT:
+            return self._agreement(choice.dataset, name, *sorted(choice.methods[:2]))
+        facts = self._measure(choice, name)
+        return {BY_NAME: 0, WORST: facts.dice or 0, LARGEST: -facts.marked}[choice.order]
+
+    def _measure(self, choice: Choice, name: str) -> Facts:
+        frames, key = self.sets[choice.dataset], (choice.dataset, name, choice.methods[0])
+        if name not in frames.mask_paths and (choice.order == WORST or choice.failure != ANY):
             raise PolyplabError("no mask")
-        if (
-            choice.failure not in (ANY, facts.failure)
-            or choice.finding not in (ANY, "yes" if facts.marked else "no")
-            or (choice.size != ANY and choice.size != size_class(facts.area))
-        ):
-            return None
-        if choice.order != DISAGREEMENT:
-            return {WORST: facts.dice, LARGEST: -facts.marked}.get(choice.order, 0)
-        if (pair := (dataset, name, *sorted(choice.methods[:2]))) not in self._agreement:
-            ours, theirs = (predict(method)[0] for method in choice.methods[:2])
-            scores = dice_scores(resize_map(theirs, ours.shape, name), ours >= HALF)
-            self._agreement[pair] = scores["dice"]
-        return self._agreement[pair]
+        if key not in self._facts:
+            method = self.methods[choice.methods[0]][choice.dataset]
+            predict = partial(method.predict, frames, name, lambda: frames.image(name))
+            if (mask := frames.mask(name)) is None:
+                verdict = method.stored_verdict(frames, name) or predict()[1]
+                facts = Facts(verdict.marked, verdict.marked)
+            else:
+                probability, verdict = predict()
+                scores = threshold_scores(resize_map(probability, mask.shape, name), mask)
+                facts = Facts(scores["area"], verdict.marked, scores["dice"], failure(scores))
+            self._facts[key] = facts
+        return self._facts[key]
+
+    def _measure_agreement(self, dataset: str, name: str, *methods: str) -> float:
+        """The Dice between two methods' maps."""
+        frames = self.sets[dataset]
+        image = cache(lambda: frames.image(name))
+        ours, theirs = (self.methods[m][dataset].predict(frames, name, image)[0] for m in methods)
+        return dice_scores(resize_map(theirs, ours.shape, name), ours >= HALF)["dice"]

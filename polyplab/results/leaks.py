@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from polyplab.data.pairs import Sample
 from polyplab.data.splits import read_split
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run
-from polyplab.results.evaluation import Evaluation
+from polyplab.results.evaluation import LEAKED, MORE_DATA, Evaluation
 from polyplab.results.scoring import OWN_SPLIT
 
 if TYPE_CHECKING:
@@ -61,6 +62,19 @@ def mark(
     except (PolyplabError, OSError, ValueError, KeyError) as error:
         notes.append(f"{UNCHECKED}: {error}")
     return replace(evaluation, scores=scores).with_notes(*notes).with_metadata(**facts)
+
+
+def marks(digests_by_run: Mapping[str, Mapping[tuple[str, str], str]]) -> str:
+    """The marks that end a method's name, where there are no scores. See `mark` for the digests."""
+    more_data = leaked = False
+    for run, digests in digests_by_run.items():
+        frames = pd.DataFrame(list(digests), columns=["dataset", "name"])
+        frames["sha256"] = list(digests.values())
+        with suppress(PolyplabError, OSError, ValueError, KeyError):  # the run may be gone
+            for folder, record in _lineage(run):
+                more_data |= bool(record["data"].get("more_data"))
+                leaked |= bool(_in_training(frames, read_split(folder / "split.csv")).any())
+    return MORE_DATA * more_data + LEAKED * leaked
 
 
 def predict_record(maps: Mapping[str, Path]) -> "Record | None":

@@ -1,12 +1,10 @@
 """A widget that spoils a frame and shows what a network makes of it."""
 
-import html
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import ipywidgets as widgets
-import numpy as np
 from matplotlib.figure import Figure
 
 from polyplab.data.cache import decode
@@ -19,10 +17,10 @@ from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, post_process
 from polyplab.results.robustness import dice
 from polyplab.viz import overlay
-from polyplab.viz.frames import draw
-from polyplab.viz.style import colour_key, new_figure
+from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
 
 SIZE = 352  # a panel's width and height in pixels
+KEY = overlay.legend("contours")
 
 
 class Spoiler(widgets.VBox):
@@ -62,25 +60,19 @@ class Spoiler(widgets.VBox):
         ]
         for control in sum(rows, ()):
             control.observe(self._redraw, "value")
-        self.pictures = [widgets.Image(format="jpeg", width=SIZE, height=SIZE) for _ in range(2)]
-        self.captions = [widgets.Label(layout={"width": f"{SIZE}px"}) for _ in range(2)]
-        self.status = widgets.HTML()
-        panels = [widgets.VBox(panel) for panel in zip(self.captions, self.pictures, strict=True)]
-        lines = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (*rows, panels)]
-        super().__init__([*lines, self.status])
+        self.pictures, self.status = PanelGrid(f"{2 * SIZE + 20}px"), widgets.HTML()
+        lines = [widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in rows]
+        super().__init__([*lines, self.pictures, self.status])
         self._redraw()
 
     def figure(self) -> Figure:
         """The present view, for readers without a kernel."""
-        figure, (axes,) = new_figure(1, 2, (3.6, 4.1), self.synthetic)
-        for ax, (caption, picture) in zip(axes, self._panels(), strict=True):
-            draw(ax, picture, caption)
-        return colour_key(figure, overlay.legend("contours"))
+        return as_figure(self._panels(), KEY, self.synthetic)
 
     def _panel(
         self, network: str, sample: Sample, kind: str, severity: float, denoised: bool, tidied: bool
-    ) -> tuple[str, np.ndarray]:
-        """The caption and the picture of one frame, spoiled, treated and predicted."""
+    ) -> Panel:
+        """One frame, spoiled, treated and predicted."""
         predictor = self._predictors[network]
         pair = self._decode(sample, predictor.size, predictor.size, self._masks[sample.dataset])
         frame, truth = corrupt(pair[..., :3], kind, severity, sample.name), pair[..., 3] >= HALF
@@ -88,9 +80,9 @@ class Spoiler(widgets.VBox):
         probability = post_process(predictor(frame)) if tidied else predictor(frame)
         title = "clean" if severity == 0 else f"{kind} at {severity:.2f}"
         picture = overlay.paint(resize_frame(frame, SIZE, SIZE), probability, truth, opacity=0)
-        return f"{title}: Dice {dice(probability, truth):.3f}", picture
+        return Panel(f"{title}: Dice {dice(probability, truth):.3f}", picture=picture)
 
-    def _panels(self) -> list[tuple[str, np.ndarray]]:
+    def _panels(self) -> list[Panel]:
         shown = self.network.value, self.samples[self.frame.value - 1]
         controls = self.corruption, self.severity, self.denoised, self.tidied
         clean = self._cached_panel(*shown, "noise", 0, False, False)
@@ -101,13 +93,6 @@ class Spoiler(widgets.VBox):
         try:
             panels, note = self._panels(), f"{sample.dataset}: {sample.name}"
         except PolyplabError as error:  # Jupyter would hide an error raised in a callback
-            panels, note = [("", np.full((SIZE, SIZE, 3), 230, np.uint8))] * 2, str(error)
-        for index, (caption, picture) in enumerate(panels):
-            self.captions[index].value = caption
-            self.pictures[index].value = overlay.jpeg(picture)
-        key = "".join(
-            f'<span style="color:{colour};text-shadow:0 0 1px black">■</span> {name} &ensp;'
-            for name, colour in overlay.legend("contours").items()
-        )
-        stamp = " <b>(synthetic)</b>" * self.synthetic
-        self.status.value = f'{key}<span class="mathjax_ignore">{html.escape(note)}</span>{stamp}'
+            panels, note = [], str(error)
+        self.pictures.show(panels, KEY)
+        self.status.value = as_html(note + " (synthetic)" * self.synthetic)

@@ -1,6 +1,5 @@
 """A widget that finds polyps in a frame of the reader's own."""
 
-import html
 import tempfile
 from pathlib import Path
 from threading import RLock, Timer
@@ -13,14 +12,11 @@ from matplotlib.figure import Figure
 from polyplab.data.io import read_image
 from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
-from polyplab.inference.findings import OUTLINE
 from polyplab.viz import overlay
-from polyplab.viz.frames import draw
-from polyplab.viz.style import colour_key, new_figure
+from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
 
 SIDE = 440  # pixels of a panel
-TITLES = ("Regions marked", "Probability of polyp")
-KEY = overlay.legend("probability", masked=False) | {"prediction": f"#{bytes(OUTLINE).hex()}"}
+KEY = overlay.legend("probability", masked=False)
 PATIENCE = 3  # seconds, after which an upload is said not to have arrived
 LIMIT = "Up to 250 MB under make lab, and else 10 MB. polyplab.inspect(path) opens larger files."
 
@@ -32,24 +28,17 @@ class Upload(widgets.VBox):
         self, example: Path, synthetic: bool = False, model: str | Path = "polyplab_fast"
     ) -> None:
         self.predictor, self._lock = Predictor(model), RLock()
-        self.pictures = [widgets.Image(format="jpeg", layout={"width": "auto"}) for _ in TITLES]
-        titled = zip(map(widgets.Label, TITLES), self.pictures, strict=True)
-        swatches = (f'<span style="color:{hue}">■</span> {label}' for label, hue in KEY.items())
-        panels = widgets.HBox([widgets.VBox(pair) for pair in titled])
-        self.result = widgets.VBox([panels, widgets.HTML(" &nbsp; ".join(swatches))])
         self.top, self.status = widgets.HBox(), widgets.HTML()
-        super().__init__([self.top, self.result, self.status])
+        self.pictures = PanelGrid(f"{2 * SIDE + 20}px")
+        super().__init__([self.top, self.pictures, self.status])
         self._limit = widgets.Label(LIMIT)
         self._new_button()
-        self._show(read_image(example), "An example" + " (synthetic)" * synthetic)
-        self._example, self._synthetic = self._panels, synthetic
+        self._example = self._show(read_image(example), "An example" + " (synthetic)" * synthetic)
+        self._synthetic = synthetic
 
     def figure(self) -> Figure:
         """The example, for readers without a kernel."""
-        figure, (axes,) = new_figure(1, len(TITLES), (3.4, 3.6), self._synthetic)
-        for ax, title, panel in zip(axes, TITLES, self._example, strict=True):
-            draw(ax, panel, title)
-        return colour_key(figure, KEY)
+        return as_figure(self._example, KEY, self._synthetic)
 
     def _new_button(self) -> None:
         """Jupyter's server drops a file that is too large, and that button never works again.
@@ -70,7 +59,7 @@ class Upload(widgets.VBox):
                 if self.button is button:
                     self._new_button()
                     self._display([], f"The file has not arrived; it may be too large. {LIMIT}")
-                    self.result.layout.send_state()  # again, since the connection was lost
+                    self.pictures.send_state("children")  # again, since the connection was lost
 
         if self.button is button:
             self._display([], "Receiving the file...")
@@ -87,27 +76,22 @@ class Upload(widgets.VBox):
             except PolyplabError as error:  # raised in a callback, it would go unseen
                 self._display([], str(error).replace(str(path), upload["name"]))
 
-    def _show(self, frame: np.ndarray, name: str) -> None:
+    def _show(self, frame: np.ndarray, name: str) -> list[Panel]:
         finding = self.predictor.find(frame)
-        view = finding.view
-        small = overlay.for_screen(view.hide_outside(frame)[view.window], SIDE)
-        marked = overlay.paint(small, mask=finding.mask[view.window])
-        heat = overlay.paint(
-            small, finding.probability[view.window], view="probability", threshold=None
-        )
+        window = finding.view.window
+        small = overlay.for_screen(finding.view.hide_outside(frame)[window], SIDE)
+        marked = overlay.paint(small, finding.mask[window] * np.uint8(255), opacity=0)
+        heat = overlay.paint(small, finding.probability[window], None, "probability", None)
+        panels = [Panel("Regions marked", "", marked), Panel("Probability of polyp", "", heat)]
         found = pd.DataFrame(finding.regions)
         self._display(
-            [marked, heat],
+            panels,
             f"{name}: presence {finding.presence:.2f}, {len(found)} region(s) marked. "
             "For research, not for diagnosis.",
             found.round(3).to_html(index=False, border=0, max_rows=10) if len(found) else "",
         )
+        return panels
 
-    def _display(self, panels: list[np.ndarray], text: str, table: str = "") -> None:
-        self._panels = panels
-        self.result.layout.display = None if panels else "none"
-        for index, picture in enumerate(self.pictures):
-            picture.value = overlay.jpeg(panels[index]) if panels else b""
-        self.status.value = (
-            f'<div class="mathjax_ignore jp-RenderedHTMLCommon">{html.escape(text)}{table}</div>'
-        )
+    def _display(self, panels: list[Panel], text: str, table: str = "") -> None:
+        self.pictures.show(panels, KEY)
+        self.status.value = f'{as_html(text)}<div class="jp-RenderedHTMLCommon">{table}</div>'

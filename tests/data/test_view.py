@@ -28,6 +28,18 @@ def test_the_view_is_found_among_text_and_insets(shape, border, gap):
     assert shown(view, frame)[true > 0].mean() > 0.97
 
 
+@pytest.mark.parametrize("turns", range(4))
+def test_an_inset_that_overlaps_the_view_is_no_part_of_it(turns):
+    frame = screen(tissue(1), "rectangle", gap=None)
+    inset, seen = np.zeros(frame.shape[:2], bool), outline("rectangle") > 0
+    inset[285:425, 260:430] = True
+    frame[inset] = 230, 150, 110
+    frame[inset] += tissue(9)[:140, :170].reshape(-1, 3) // 16
+    frame = np.ascontiguousarray(np.rot90(frame, turns))
+    found = np.rot90(shown(find_view(frame), frame), -turns)
+    assert not found[290:425, 260:425].any() and found[seen & ~inset].mean() > 0.97
+
+
 def test_what_lies_around_the_outline_is_black_for_the_network():
     frame = screen(tissue(1), "octagon", (20, 30, 90))
     assert not find_view(frame).crop(frame)[:20, :20].any()

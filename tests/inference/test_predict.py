@@ -1,5 +1,6 @@
 """Prediction on files, with a network that marks whatever is red."""
 
+import copy
 import errno
 import json
 import os
@@ -38,6 +39,12 @@ def marking_red(bias=0.0):
 @pytest.fixture(scope="module")
 def red():
     return Predictor.of(marking_red(), 64)
+
+
+def changed(predictor, **settings):
+    other = copy.copy(predictor)
+    vars(other).update(settings)
+    return other
 
 
 def frame(left=8, width=16):
@@ -228,7 +235,7 @@ def test_earlier_results_among_the_frames_are_not_predicted_on(red, tmp_path):
 
 def names_in(out):
     """The inputs that have results, on which the table, the record and the files must agree."""
-    names = set(read_record(out).polyps()["name"])
+    names = set(pd.read_csv(out / "polyps.csv", dtype=str)["name"])
     assert names == set(read_record(out).inputs)
     for kind in ("masks", "maps", "overlays", "tables"):
         assert {path.stem for path in (out / kind).glob("*") if path.stem != "mine"} == names
@@ -246,7 +253,7 @@ def test_a_rerun_holds_results_for_the_inputs_as_they_are_now(red, tmp_path):
         (source / name).unlink()
     (source / "broken.png").write_text("no")
     write_png(source / "replaced.png", frame(width=4))
-    assert not read_record(out).inputs["replaced"].matches()
+    assert not read_record(out).inputs["replaced"].matches(source / "replaced.png")
     report = predict(source.rename(tmp_path / "renamed"), out, red)
     assert (report.removed, len(report.errors)) == (["clip", "deleted"], 1)
     assert names_in(out) == {"0a2f-01", "replaced"}
@@ -278,13 +285,27 @@ def test_models_and_thresholds_are_never_mixed(red, tmp_path):
         write_png(tmp_path / f"in/{name}.png", frame())
     predict(tmp_path / "in", out, red)
     before = contents(out)
-    for other in ({"model": blind}, {"model": red, "threshold": 0.9}):
+    for other in (blind, changed(red, threshold=0.9)):
         with pytest.raises(PolyplabError, match=r"other inputs \(b\) from another model"):
-            predict(tmp_path / "in/a.png", out, **other)
+            predict(tmp_path / "in/a.png", out, other)
     assert contents(out) == before
     predict(tmp_path / "in", out, blind)
     assert read_record(out).fingerprint == blind.fingerprint != red.fingerprint
-    assert list(read_record(out).polyps()["polyp"]) == [0, 0]
+    assert list(pd.read_csv(out / "polyps.csv")["polyp"]) == [0, 0]
+
+
+def test_a_folder_without_its_tables_is_refused_untouched_or_filled_again(red, tmp_path):
+    out = tmp_path / "out"
+    for name in "ab":
+        write_png(tmp_path / f"in/{name}.png", frame())
+    predict(tmp_path / "in", out, red)
+    shutil.rmtree(out / "tables")
+    before = contents(out)
+    with pytest.raises(PolyplabError, match="has lost the rows of b"):
+        predict(tmp_path / "in/a.png", out, red)
+    assert contents(out) == before
+    predict(tmp_path / "in", out, red)
+    assert names_in(out) == {"a", "b"}
 
 
 def test_a_second_writer_is_refused(red, tmp_path):
@@ -318,7 +339,6 @@ def test_a_folder_of_format_1_opens_and_is_brought_up_to_date(red, tmp_path):
     (out / "polyps.csv").write_text('"name","frame","polyp"\n"\'001","",1\n"clip",0,0\n')
     record = read_record(out)
     assert {name: x.frames for name, x in record.inputs.items()} == {"001": None, "clip": 1}
-    assert list(record.polyps()["name"]) == ["001", "clip"] and record.events().empty
     predict(source.parent, out, red)
     assert names_in(out) == {"001"}
 
@@ -332,13 +352,13 @@ def polyp_on_a_screen(left=100):
 def test_a_screen_is_predicted_inside_its_view_alone(red, tmp_path):
     write_png(tmp_path / "a.png", polyp_on_a_screen())
     assert len(red.find(polyp_on_a_screen()).regions) > 1  # the inset and the text, too
-    for view in ("auto", BOX):
-        predict(tmp_path / "a.png", tmp_path / "out", red, view=view)
+    for view in ("auto", ",".join(map(str, BOX))):
+        predict(tmp_path / "a.png", tmp_path / "out", changed(red, view=view))
         (row,) = pd.read_csv(tmp_path / "out/polyps.csv").itertuples()
         assert (row.left, row.top, row.share * 1600) == pytest.approx((480, 175, 100), abs=12)
         assert read_map(tmp_path / "out/masks/a.png").shape == (450, 800)
         assert not read_image(tmp_path / "out/overlays/a.png")[:, :370].any()
-    (error,) = predict(tmp_path / "a.png", tmp_path / "out", red, view="0,0,801,9").errors
+    (error,) = predict(tmp_path / "a.png", tmp_path / "out", changed(red, view="0,0,801,9")).errors
     assert "a.png: the view 0,0,801,9 does not fit a frame of 800x450" in error
 
 
@@ -347,7 +367,7 @@ def test_a_videos_view_is_steady_and_its_pictures_show_nothing_else(red, tmp_pat
     with video_writer(tmp_path / "clip.mp4", 10) as write:
         for picture in [dark] * 4 + [polyp_on_a_screen(100 + 9 * n) for n in range(4)]:
             write(picture)
-    report = predict(tmp_path / "clip.mp4", out, red, view="auto")
+    report = predict(tmp_path / "clip.mp4", out, changed(red, view="auto"))
     assert (report.with_polyps, report.events) == (4, 1)
     assert np.abs(np.subtract(read_record(out).inputs["clip"].view, BOX)).max() <= 10
     (picture,) = pd.read_csv(out / "events.csv")["picture"]
@@ -411,7 +431,7 @@ def test_the_threshold_cuts_on_presence_and_leaves_outlines_alone(red):
     finding = predictor.find(frame())
     assert finding.presence == pytest.approx(0.3) and finding.probability.max() in (76, 77)
     assert not finding.regions and not finding.mask.any() and not predictor.mask(frame()).any()
-    predictor.configure(threshold=0.2)
+    predictor.threshold = 0.2
     assert np.array_equal(predictor.mask(frame()), red.mask(frame()))
 
 
@@ -420,7 +440,7 @@ def test_without_a_presence_head_the_maps_peak_is_the_score():
     finding = predictor.find(frame())
     assert 0.3 < finding.presence < 0.5 and not finding.regions
     assert finding.presence == pytest.approx(finding.probability.max() / 255, abs=0.01)
-    predictor.configure(threshold=0.3)
+    predictor.threshold = 0.3
     assert predictor.mask(frame()).sum() == 160
 
 

@@ -11,18 +11,29 @@ from polyplab.inference.video import Video, video_writer
 
 SCENE = cv2.resize(np.random.default_rng(0).integers(0, 255, (30, 60, 3), np.uint8), (300, 96))
 FORMATS = [("mkv", "libx264"), ("avi", "libx264"), ("ts", "mpeg2video"), ("wmv", "wmv2")]
-FORMATS += [("webm", "libvpx"), ("avi", "mjpeg"), ("ts", "mpeg4")]
+FORMATS += [
+    ("webm", "libvpx"),
+    ("avi", "mjpeg"),
+    ("ts", "mpeg4"),
+    ("mxf", "mpeg2video"),
+    ("flv", "flv"),
+]
 
 
 def pan(number):
     return np.ascontiguousarray(SCENE[:, 2 * number :][:, :128])
 
 
-def encode(path, codec):
+def encode(path, codec, sound=False):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, {"g": "12"})
         stream.codec_context.width, stream.codec_context.height = 128, 96
         stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if sound:  # which outlasts the pictures
+            track = container.add_stream("aac", 44100)
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 4 * 44100), np.int16), "s16", "mono")
+            silence.sample_rate, silence.pts = 44100, 0
+            container.mux(track.encode(silence) + track.encode())
         for number in range(80):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pan(number), "rgb24")))
         container.mux(stream.encode())
@@ -49,6 +60,16 @@ def test_a_cut_or_a_hole_is_reported(tmp_path, suffix, codec):
         video = Video(path)
         assert 0 < len(list(video)) < 80
         assert "cut off or damaged" in video.damage()
+
+
+def test_an_flv_with_sound_that_is_cut_between_two_packets_is_reported(tmp_path):
+    video = Video(path := encode(tmp_path / "clip.flv", "flv", sound=True))
+    assert len(list(video)) == 80 and not video.damage()
+    with av.open(str(path)) as container:
+        starts = [packet.pos for packet in container.demux(video=0)]
+    path.write_bytes(path.read_bytes()[: starts[50]])
+    video = Video(path)
+    assert len(list(video)) == 50 and video.damage()
 
 
 def test_what_is_written_is_h264_with_its_times_colours_and_pixel_aspect(tmp_path):

@@ -58,7 +58,7 @@ def view(clinic):
 def chosen(view, /, **values):
     for control, value in values.items():
         getattr(view, control).value = value
-    return view.wait().selection.names
+    return view.wait().names
 
 
 def captions(view):
@@ -66,7 +66,7 @@ def captions(view):
 
 
 def test_filters_and_orders(view):
-    assert view.selection.names == ["f1", "f2", "f10", "f11"]
+    assert view.names == ["f1", "f2", "f10", "f11"]
     assert chosen(view, order="worst first") == ["f2", "f11", "f10", "f1"]
     assert chosen(view, order="largest finding first")[2:] == ["f11", "f2"]
     assert chosen(view, order="by disagreement") == ["f11", "f10", "f1", "f2"]
@@ -175,7 +175,7 @@ def test_it_opens_what_evaluate_scores_and_by_its_name(tmp_path, frame, mask, pr
     for name, array in ((frame, GREY), (mask, box(30)), (prediction, box(30, 1))):
         write_png(tmp_path / f"{name}.png", array)
     view = polyplab.inspect(tmp_path / "d", methods=tmp_path / "p")
-    assert (list(view.dataset.options), len(view.selection.names)) == (sets, 1)
+    assert (list(view.dataset.options), len(view.names)) == (sets, 1)
     assert captions(view)[1].startswith("Dice 1.000")
     assert "read as binary masks" in view.notes.value
     scores = evaluate(tmp_path / "p", tmp_path / "d" / sets[0].rpartition("/")[0]).scores
@@ -210,7 +210,7 @@ def test_opening_reads_two_frames_however_many_there_are(clinic, monkeypatch):
     monkeypatch.setattr(frames, "read_image", lambda path: read.append(path) or GREY)
     view = polyplab.inspect(clinic / "data", methods=clinic / "a")
     chosen(view, threshold=0.3, view="errors")
-    assert len(view.selection.names) == 304
+    assert len(view.names) == 304
     assert {path.stem for path in read} in ({"f1"}, {"f1", "f2"})  # the next is read ahead
 
 
@@ -221,7 +221,7 @@ def test_a_study_opens_with_its_scores_and_side_outputs(own_data, tmp_path):
     assert chosen(view, order="worst first") == list(scores["image"])
     assert captions(view)[1].startswith(f"Dice {scores['dice'].iloc[0]:.3f}")
     chosen(view, view="side outputs")
-    titles = [panel.title for panel in view.panels[2:]]
+    titles = [panel.title.partition(" (")[0] for panel in view.panels[2:]]
     assert titles == ["side output 2", "side output 3", "side output 4", "edge map"]
     assert view.save().parent == tmp_path / "figures"
 
@@ -239,7 +239,7 @@ def test_a_frame_that_is_named_like_a_mask_stays_a_frame(tmp_path, name, border)
         wide = np.pad(phantom(seed, polyps=1)[0], [(0, 0), (border, border), (0, 0)])
         write_png(tmp_path / f"{stem}.png", wide)
     (found,) = polyplab.inspect(tmp_path).session.sets.values()
-    assert (len(found.names), found.mask_paths) == (2, {})
+    assert (len(found), found.mask_paths) == (2, {})
 
 
 def test_a_coloured_mask_stays_a_mask_and_hides_no_frame(tmp_path):
@@ -248,7 +248,7 @@ def test_a_coloured_mask_stays_a_mask_and_hides_no_frame(tmp_path):
         write_png(tmp_path / f"{stem}.png", image)
     cv2.imwrite(str(tmp_path / "1_mask.jpg"), (mask[..., None] > 0) * np.uint8([0, 0, 255]))
     (found,) = polyplab.inspect(tmp_path).session.sets.values()
-    assert (found.names, found.mask_paths) == (["1", "p2"], {"1": tmp_path / "1_mask.jpg"})
+    assert (list(found), found.mask_paths) == (["1", "p2"], {"1": tmp_path / "1_mask.jpg"})
 
 
 def test_masks_without_frames_open_as_they_do_in_evaluate(clinic):
@@ -314,7 +314,7 @@ def test_maps_that_fit_training_and_test_frames_are_the_test_sets(benchmarks):
 def test_cvc_300_is_taken_from_colondb(benchmarks):
     write_png(benchmarks / "Other/CVC-300/150.png", box(50))
     view = polyplab.inspect(benchmarks / "data", methods=benchmarks / "Other/CVC-300")
-    assert (view.dataset.value, view.selection.names) == ("CVC-300", ["150"])
+    assert (view.dataset.value, view.names) == ("CVC-300", ["150"])
     assert captions(view)[1].startswith("Dice 1.000")
 
 
@@ -323,7 +323,7 @@ def test_paths_work_from_the_notebooks_folder(clinic, monkeypatch):
     monkeypatch.chdir(clinic / "notebooks")
     view = polyplab.inspect("data/images", "data/masks", "a")
     assert captions(view)[1].startswith("Dice 1.000")
-    assert view.session.out == clinic / "outputs/inspector"
+    assert view.out == clinic / "outputs/inspector"
 
 
 @pytest.fixture
@@ -346,7 +346,7 @@ def test_a_slow_sort_leaves_the_controls_alive_and_yields_to_a_newer_choice(view
     assert view.name == "f1" and captions(view)[1].startswith("Dice 0.000")
     view.order.value = "by name"
     finish_sort()
-    assert view.wait().selection.names == ["f1", "f2", "f10", "f11"]
+    assert view.wait().names == ["f1", "f2", "f10", "f11"]
 
 
 def test_saving_during_a_sort_saves_the_frame_on_show(view, finish_sort):
@@ -464,6 +464,17 @@ def test_results_follow_a_files_content_and_not_its_name(predicted, tmp_path):
         assert after["day2__x"].picture is None and "has not seen" in after["day2__x"].caption
 
 
+def test_results_on_training_frames_carry_the_mark_that_evaluate_gives(own_data, tmp_path):
+    study = polyplab.Study("demo", own_data, tmp_path, "unet", {"epochs": 1, "size": 64})
+    predictor, names = polyplab.Predictor(study.train("unet").folder), []
+    for part in ("train", "test"):
+        found, masks = tmp_path / f"on-{part}", own_data / part / "masks"
+        polyplab.predict(own_data / part / "images", found, predictor)
+        names.append(polyplab.inspect(found, masks).method.value)
+        assert set(evaluate(found, masks).scores["method"]) == {names[-1]}
+    assert names == ["on-train [trained on test frames]", "on-test"]
+
+
 def test_a_replaced_or_missing_input_gets_no_result(tmp_path):
     for name in ("001", "002"):
         write_png(tmp_path / f"ward/{name}.png", phantom(1, polyps=1, moment=int(name))[0])
@@ -521,7 +532,7 @@ def test_a_video_is_never_a_mask_and_a_broken_one_says_so(tmp_path):
     write_video(tmp_path / "P01.mp4", [GREY] * 2)
     (tmp_path / "broken.mp4").write_bytes(b"junk")
     view = polyplab.inspect(tmp_path)
-    assert view.selection.names == ["broken__000000", "IMG_0001", "P01__000000", "P01__000001"]
+    assert view.names == ["broken__000000", "IMG_0001", "P01__000000", "P01__000001"]
     assert "cannot be read as a video" in captions(view)[0]
 
 
@@ -534,4 +545,4 @@ def test_masks_pair_with_a_videos_frames_unless_those_were_extracted(tmp_path):
         assert list(found.mask_paths) == ["clip__000001"]
     write_png(tmp_path / "d/images/clip/000001.png", GREY)
     (found,) = polyplab.inspect(tmp_path / "d").session.sets.values()
-    assert len(found.names) == 3 and found.image_file(*found.mask_paths).suffix == ".png"
+    assert len(found) == 3 and found.image_file(*found.mask_paths).suffix == ".png"

@@ -217,15 +217,17 @@ def test_the_figures_show_the_numbers(tmp_path):
 def test_the_widget_follows_each_control_and_shows_the_measured_score(study, runs, result):
     samples = robustness.pooled_samples(study, runs["geometric"])
     widget = Spoiler({name: run.folder for name, run in runs.items()}, samples, device="cpu")
+    image, caption = widget.pictures.children[1].children
     changes = {"severity": 1, "denoised": True, "frame": 3, "network": "both"}
     for control, value in (changes | {"corruption": "highlights", "tidied": True}).items():
-        before = bytes(widget.pictures[1].value)
+        before = bytes(image.value)
         getattr(widget, control).value = value
-        assert bytes(widget.pictures[1].value) != before, control
+        assert bytes(image.value) != before, control
     rows = result.scores.query("corruption == 'highlights' and severity == 1")
-    shown = float(widget.captions[1].value.split()[-1])
+    title = widget.figure().axes[1].get_title()
+    shown = float(title.split()[-1])
     assert shown == pytest.approx(rows[rows["method"] == "everything"]["dice"].iloc[2], abs=0.01)
-    assert widget.figure().axes[1].get_title() == widget.captions[1].value
+    assert title in caption.value
 
 
 def test_the_widget_reports_an_unreadable_frame_as_text(study, runs, tmp_path):
@@ -234,6 +236,6 @@ def test_the_widget_reports_an_unreadable_frame_as_text(study, runs, tmp_path):
     widget = Spoiler({"net": runs["geometric"].folder}, [good, bad], device="cpu")
     widget.frame.value = 2
     assert "&lt;b&gt;gone.png" in widget.status.value
-    assert widget.captions[1].value == ""
+    assert not widget.pictures.children
     widget.frame.value = 1
-    assert "Dice" in widget.captions[1].value
+    assert "Dice" in widget.pictures.children[1].children[1].value

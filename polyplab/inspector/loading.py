@@ -1,11 +1,7 @@
-"""The pictures and captions of one frame, on screen and as a figure."""
+"""Reading one frame with its mask and maps in the background, and painting its panels."""
 
-import re
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import count
-from pathlib import Path
-from textwrap import fill
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +15,10 @@ from polyplab.metrics.overlap import Scale, histogram
 from polyplab.results.failures import failure
 from polyplab.results.scale import NO_POLYP, size_class
 from polyplab.viz import overlay
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from polyplab.viz.panels import Panel
 
 SIDES = "side outputs"
-VIEWS = (*overlay.VIEWS, SIDES)
+VIEWS = {view: view for view in overlay.VIEWS} | {SIDES: "probability"}  # and how each is painted
 SCORES = "Dice {dice:.3f} · IoU {iou:.3f}\nprecision {precision:.3f} · recall {recall:.3f}"
 
 
@@ -32,16 +26,6 @@ class Look(NamedTuple):
     view: str
     threshold: float
     opacity: float
-
-    @property
-    def painted_as(self) -> str:
-        return "probability" if self.view == SIDES else self.view
-
-
-class Panel(NamedTuple):
-    title: str
-    caption: str
-    picture: np.ndarray | None = None
 
 
 class Layer(NamedTuple):
@@ -51,7 +35,7 @@ class Layer(NamedTuple):
     counts: np.ndarray  # the map's histogram at full size, which gives its scores at any threshold
     verdict: Verdict
     failure: str | None  # None without a mask
-    sides: list[Panel] | None  # with maps for pictures; None unless they were asked for
+    sides: dict[str, np.ndarray] | None  # None unless the side outputs were asked for
 
     def caption(self, threshold: float) -> str:
         cut, (marked, presence, event, view_area) = overlay.level(threshold), self.verdict
@@ -66,7 +50,7 @@ class Layer(NamedTuple):
             text += f"\npresence {presence:.2f}" + ("" if marked else " · no finding")
         if event:
             text += f" · event {event}"
-        return text + ("\nno side outputs" if self.sides == [] else "")
+        return text + ("\nno side outputs" if self.sides == {} else "")
 
 
 class LoadedFrame:
@@ -100,23 +84,25 @@ class LoadedFrame:
             screen = overlay.sized_like(view.hide_outside(image), screen)
         _, mask, about = self._mask.result()
         panels = [Panel("frame", about, overlay.paint(screen, None, mask))]
-        style = look.painted_as, look.threshold, look.opacity
+        style = VIEWS[look.view], look.threshold, look.opacity
         for title, method in methods.items():
             try:
                 layer = self.layer(method, look.view == SIDES).result()
             except PolyplabError as error:
                 panels.append(Panel(title, str(error)))
                 continue
-            final = Panel(title, layer.caption(look.threshold), layer.probability)
-            for panel in (final, *(layer.sides or [])):
-                picture = overlay.paint(screen, panel.picture, mask, *style)
-                panels.append(panel._replace(picture=picture))
+            picture = overlay.paint(screen, layer.probability, mask, *style)
+            panels.append(Panel(title, layer.caption(look.threshold), picture))
+            for side_title, side in (layer.sides or {}).items():
+                panels.append(Panel(side_title, "", overlay.paint(screen, side, mask, *style)))
         return panels
 
     def _read_image(self) -> tuple[np.ndarray, np.ndarray]:
         """At full size, and for the screen."""
         image = self.frames.image(self.name)
-        screen, aspect = overlay.for_screen(image), self.frames.pixel_aspect(self.name)
+        _, path, number = self.frames[self.name]
+        aspect = 1 if number is None else self.frames.video(path).aspect
+        screen = overlay.for_screen(image)
         return image, resize_frame(screen, len(screen), max(1, round(screen.shape[1] * aspect)))
 
     def _read_mask(self) -> tuple[np.ndarray | None, np.ndarray | None, str]:
@@ -141,39 +127,6 @@ class LoadedFrame:
         kind = None if mask is None else failure(threshold_scores(full, mask))
         sides = None
         if with_sides:
-            outputs = method.network.side_outputs(frames, name, image) if method.network else []
-            sides = [
-                Panel(title, size, overlay.sized_like(x, screen)) for title, size, x in outputs
-            ]
+            maps = method.network.side_outputs(frames, name, image) if method.network else {}
+            sides = {title: overlay.sized_like(side, screen) for title, side in maps.items()}
         return Layer(overlay.sized_like(full, screen), counts, verdict, kind, sides)
-
-
-def as_figure(panels: list[Panel], heading: str, key: dict[str, str], synthetic: bool) -> "Figure":
-    from polyplab.viz.style import colour_key, new_figure, plain  # matplotlib is slow to import
-
-    def wrapped(text: str) -> str:
-        return plain("\n".join(fill(line, 44) for line in text.splitlines()))
-
-    columns = min(len(panels), 3 if len(panels) in (5, 6, 9) else 4)
-    height, width = (3, 4) if panels[0].picture is None else panels[0].picture.shape[:2]
-    size = (3.4, 3.4 * min(height / width, 1.5) + 1.4)
-    figure, axes = new_figure(-(-len(panels) // columns), columns, size, synthetic)
-    for ax in axes.flat:
-        ax.set(xticks=[], yticks=[], frame_on=False)
-    for i, (ax, panel) in enumerate(zip(axes.flat, panels, strict=False)):
-        if panel.picture is not None:
-            ax.imshow(panel.picture)
-        ax.set_title(wrapped(panel.title if i else heading), size=9)
-        ax.set_xlabel(wrapped(panel.caption), size=9)
-    return colour_key(figure, key)
-
-
-def save_new(figure: "Figure", folder: Path, name: str) -> Path:
-    """Write a PNG and a PDF under a name that is free, and return the PNG's path."""
-    from polyplab.viz.style import save
-
-    stem = "inspector_" + re.sub(r"[^\w-]+", "_", name)[-60:]
-    paths = (folder / (f"{stem}-{n}" if n > 1 else stem) for n in count(1))
-    free = next(p for p in paths if not any(p.with_suffix(s).exists() for s in (".png", ".pdf")))
-    save(figure, free)
-    return free.with_suffix(".png")
