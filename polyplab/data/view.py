@@ -71,18 +71,26 @@ def find_view(*frames: np.ndarray, tight: bool = False) -> View:
     outline = _outline(_vote([_picture(thumbnail) for thumbnail in thumbnails]), brightest)
 
     around = cv2.bitwise_not(cv2.dilate(outline, np.ones((7, 7), np.uint8)))
-    plain = cv2.copyTo(brightest, around).max() < 100  # a dark border with nothing printed on it
+    plain = cv2.copyTo(brightest, around).max() < 100  # the border is dark
     _, _, across, down = cv2.boundingRect(outline)
     span = min(across / size[0], down / size[1])
     fills = not tight and span > (0.7 if plain and width < 1.5 * height else 0.93)
     stays = fills or min(across, down) < SMALLEST * scale
-    if stays and plain:
+    if stays and plain and not _has_text_outside(outline, brightest):
         return View.whole(frames[0])
     inside = cv2.threshold(cv2.resize(outline, (width, height)), 127, 255, cv2.THRESH_BINARY)[1]
     if stays:
         return View((0, 0, width, height), inside)
     left, top, across, down = cv2.boundingRect(inside)
     return View((left, top, across, down), inside[top : top + down, left : left + across])
+
+
+def _has_text_outside(outline: np.ndarray, thumbnail: np.ndarray) -> bool:
+    """Whether thin strokes lie outside the outline, even dim ones or those in a narrow strip."""
+    square = np.ones((3, 3), np.uint8)
+    outside = cv2.dilate(outline, square) == 0
+    strokes = reduce(cv2.max, cv2.split(cv2.morphologyEx(thumbnail, cv2.MORPH_TOPHAT, square)))
+    return bool(np.count_nonzero(strokes[outside] > 64) >= 4)
 
 
 def _picture(thumbnail: np.ndarray) -> np.ndarray:

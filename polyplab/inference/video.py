@@ -1,6 +1,5 @@
 """Reading and writing video with PyAV, one frame at a time."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -85,20 +84,21 @@ class Video:
         return self._end + 2.5 / self.fps < self._duration
 
     def samples(self) -> list[np.ndarray]:
-        """A few frames from all through the video."""
-        if self._duration < 20:
-            step = math.ceil((self.length or 10 * self.fps) / SAMPLES)
+        """A few frames from all through the video: key frames, if a long video has enough."""
+        duration, frames = self._duration or self.times.max(initial=0), []
+        if duration >= 20:
+            starts = np.linspace(0, duration, SAMPLES, endpoint=False)
+            found = chain.from_iterable(islice(self._from_key_frame(x), 1) for x in starts)
+            frames = list({self._stamp(frame): frame for frame in found}.values())
+        if len(frames) < 0.75 * SAMPLES:
+            step = len(self.times) // SAMPLES + 1
             frames = list(islice(self._frames(), 0, SAMPLES * step, step))
-        else:
-            starts = np.linspace(0, self._duration, SAMPLES, endpoint=False)
-            later = (islice(self._from_key_frame(start), 1) for start in starts[1:])
-            frames = [next(self._frames()), *chain.from_iterable(later)]
         return [self._upright(frame) for frame in frames]
 
     @cached_property
     def times(self) -> np.ndarray:
         """Of each frame, in seconds. Frames are decoded only if the packets do not tell."""
-        with self._open() as container:
+        with self._open() as container, suppress(av.FFmpegError):
             stream = container.streams.video[0]
             stamps = [p.pts for p in container.demux(stream) if p.size and not p.is_discard]
             if None not in stamps and len(set(stamps)) == len(stamps):

@@ -12,11 +12,12 @@ from matplotlib.figure import Figure
 from polyplab.data.io import read_image
 from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
+from polyplab.inference.findings import OUTLINE
 from polyplab.viz import overlay
 from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
 
 SIDE = 440  # pixels of a panel
-KEY = overlay.legend("probability", masked=False)
+KEY = overlay.legend("probability", masked=False) | {"prediction": f"#{bytes(OUTLINE).hex()}"}
 PATIENCE = 3  # seconds, after which an upload is said not to have arrived
 LIMIT = "Up to 250 MB under make lab, and else 10 MB. polyplab.inspect(path) opens larger files."
 
@@ -80,7 +81,7 @@ class Upload(widgets.VBox):
         finding = self.predictor.find(frame)
         window = finding.view.window
         small = overlay.for_screen(finding.view.hide_outside(frame)[window], SIDE)
-        marked = overlay.paint(small, finding.mask[window] * np.uint8(255), opacity=0)
+        marked = overlay.paint(small, mask=finding.mask[window])  # outlined as in predict's files
         heat = overlay.paint(small, finding.probability[window], None, "probability", None)
         panels = [Panel("Regions marked", "", marked), Panel("Probability of polyp", "", heat)]
         found = pd.DataFrame(finding.regions)

@@ -65,6 +65,15 @@ def test_grey_dyed_and_featureless_tissue_is_no_border(seed):
         assert np.array_equal(find_view(image).hide_outside(image), image)
 
 
+@pytest.mark.parametrize(("strip", "ink"), [(16, 255), (40, 90)])
+def test_a_name_in_a_narrow_strip_or_in_dim_letters_is_hidden(strip, ink):
+    frame = np.pad(cv2.resize(tissue(0), (720, 576 - strip)), ((strip, 0), (0, 0), (0, 0)))
+    cv2.putText(frame, "DOE, JANE 12.03.1961", (30, strip - 4), 0, strip / 40, (ink,) * 3, 1)
+    view = find_view(frame)
+    assert frame[: strip - 3].any() and not view.hide_outside(frame)[: strip - 3].any()
+    assert np.array_equal(view.crop(frame), frame)
+
+
 def test_dark_frames_do_not_move_the_view_of_a_video():
     dark = screen(0 * tissue(0))
     view = find_view(*[dark] * 12, screen(tissue(0)), screen(tissue(1)))

@@ -72,6 +72,15 @@ def test_an_flv_with_sound_that_is_cut_between_two_packets_is_reported(tmp_path)
     assert len(list(video)) == 50 and video.damage()
 
 
+@pytest.mark.parametrize("seconds", [8, 40, 4000])
+def test_samples_come_from_all_through_a_video_with_one_key_frame(tmp_path, seconds):
+    with video_writer(tmp_path / "clip.mp4", 25) as write:
+        for number in range(100):
+            write(np.full((64, 64, 3), 2 * number, np.uint8), number * seconds / 100)
+    levels = [frame.mean() for frame in Video(tmp_path / "clip.mp4").samples()]
+    assert 12 <= len(levels) <= 16 and np.diff([0, *levels, 200]).max() < 25
+
+
 def test_what_is_written_is_h264_with_its_times_colours_and_pixel_aspect(tmp_path):
     times, colour = [0, 0.04, 0.08, 1.5, 1.52, 30], (200, 90, 60)
     with video_writer(tmp_path / "clip.mp4", 25, Fraction(16, 11)) as write:
