@@ -22,18 +22,14 @@ _DIALECT: dict[str, Any] = {"lineterminator": "\n", "quoting": csv.QUOTE_NONNUME
 
 def write_csv(frame: pd.DataFrame, path: Path, decimals: int = 6) -> None:
     """Write a `.csv` or `.csv.gz` file. The same frame always gives the same bytes."""
-    content = as_csv(frame, decimals).encode(errors="backslashreplace")
-    write_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
-
-
-def as_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = {
         name: frame[name].replace(_FORMULA, _ESCAPED, regex=True)
         for name in frame.columns
         if pd.api.types.is_string_dtype(frame[name])
     }
-    return frame.assign(**text).round(decimals).to_csv(index=False, **_DIALECT)
+    table = frame.assign(**text).round(decimals).to_csv(index=False, **_DIALECT)
+    content = table.encode(errors="backslashreplace")
+    write_bytes(path, gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
 def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -53,10 +49,6 @@ def _cell(value: Any) -> Any:
     return round(value, 6) if isinstance(value, float) else value
 
 
-def unescape(column: pd.Series) -> pd.Series:
-    return column.str.removeprefix("'")
-
-
 def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:
     """Read `labels` as text and every other column as finite numbers. `numbers` must be there."""
     try:
@@ -70,4 +62,4 @@ def read_csv(path: Path, labels: list[str], numbers: list[str]) -> pd.DataFrame:
         if not (finite := np.isfinite(values.to_numpy(float))).all():
             row = int(finite.argmin())
             raise PolyplabError(f"{path}: row {row + 2} has {frame[name].iloc[row]!r} for {name}")
-    return frame.assign(**{name: unescape(frame[name]) for name in labels})
+    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in labels})

@@ -95,18 +95,21 @@ class Predictor:
             raise PolyplabError(f"the view {self.view} does not fit a frame of {columns}x{rows}")
         return View((left, top, width, height))
 
-    def __call__(self, frame: np.ndarray, view: View | None = None) -> np.ndarray:
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
         """The probability of polyp as uint8 (H, W), at the frame's size and never stretched."""
-        view, logits, presence = self._run(frame, view)
+        view, logits, presence = self._run(frame, None)
         return view.place(_grey(logits, presence), frame)
 
-    def mask(self, frame: np.ndarray, view: View | None = None) -> np.ndarray:
+    def mask(self, frame: np.ndarray) -> np.ndarray:
         """The polyps as bool (H, W)."""
-        view, logits, presence = self._run(frame, view)
+        view, logits, presence = self._run(frame, None)
         return view.place(self._decide(logits, presence)[0], frame)
 
     def find(self, frame: np.ndarray, view: View | None = None) -> Finding:
-        """The map, the mask, the presence score and the regions, from one pass of the network."""
+        """The map, the mask, the presence score and the regions, from one pass of the network.
+
+        For a frame of a video, pass the `view` that `view_of` found for the whole video.
+        """
         view, logits, presence = self._run(frame, view)
         marked, score = self._decide(logits, presence)
         mask, probability = view.place(marked, frame), view.place(_grey(logits, presence), frame)
