@@ -129,7 +129,7 @@ class Study:
 
     def plan(self, experiments: Experiments, seeds: Seeds = None) -> pd.DataFrame:
         """What `sweep` would train for each experiment. "all" leaves out the common recipe."""
-        names = [experiments] if isinstance(experiments, Experiment) else _names(experiments)
+        names = _names([experiments] if isinstance(experiments, Experiment) else experiments)
         if names == ["all"]:
             names = [name for name, experiment in EXPERIMENTS.items() if not experiment.common]
         rows = {}

@@ -18,7 +18,7 @@ from polyplab.training.profiles import (
     Fields,
     common_recipe,
     experiment_profile,
-    get_recipe,
+    experiment_recipe,
 )
 from polyplab.training.recipe import Changes, Recipe
 from polyplab.training.runs import Run
@@ -58,7 +58,7 @@ class Experiment:
         """The profile's recipe, changed by the budget, then by `overrides`, then by the row."""
         network, changes, own_budgets = self.rows[row]
         profile = experiment_profile(profile)
-        start = (common_recipe if self.common else get_recipe)(network, profile)
+        start = (common_recipe if self.common else experiment_recipe)(network, profile)
         budget = self.budgets.get(profile, {}) | own_budgets.get(profile, {})
         return start.override(budget).override(overrides).override(changes)
 

@@ -274,6 +274,13 @@ CHANGES: dict[str, dict[str, Fields]] = {
     },
 }
 
+# For these networks `quick` is a tenth of `long`, which does better on validation frames than
+# `quick`'s own schedule. Their experiments keep that schedule, with its single input size.
+TENTH_OF_LONG: dict[str, Fields] = {
+    name: {"epochs": epochs, "min_steps": 300, "optimiser.warmup": 0.07, "validation": 0.05}
+    for name, epochs in (("efanet", 8), ("eunet", 6))
+}
+
 # The common recipe, under which networks are compared: `quick`'s schedule with these changes.
 COMMON: dict[str, Fields] = {
     "demo": {"validation": 0, "size": 64, "epochs": 2, "min_steps": 60},
@@ -294,8 +301,19 @@ FINE_TUNING: Fields = {
 def get_recipe(name: str | type, profile: str) -> Recipe:
     """A network's own recipe under a profile."""
     model = Recipe.model_validate({"model": name}).model
+    if profile == "quick" and model in TENTH_OF_LONG:
+        return _from_tables(model, "long").override(TENTH_OF_LONG[model])
+    return _from_tables(model, profile)
+
+
+def experiment_recipe(name: str | type, profile: str) -> Recipe:
+    """The recipe that an experiment's rows for this network start from."""
+    return _from_tables(Recipe.model_validate({"model": name}).model, experiment_profile(profile))
+
+
+def _from_tables(model: str, profile: str) -> Recipe:
     if (model, profile) == ("polyplab_best", "paper"):  # no paper describes it, so `long` is final
-        return get_recipe(model, "long")
+        profile = "long"
     recipe = PAPER.get(model, PAPER["efanet"])
     if profile != "paper":  # `alarm` is left out: it needs a gate, which is chosen after training
         loss = recipe.loss.model_copy(update={"alarm": 0.0})
@@ -307,7 +325,7 @@ def get_recipe(name: str | type, profile: str) -> Recipe:
 def common_recipe(name: str | type, profile: str) -> Recipe:
     """One loss, optimiser, augmentation, size and length for all, and one backbone if it fits."""
     profile = experiment_profile(profile)
-    own = get_recipe(name, profile)
+    own = experiment_recipe(name, profile)
     options = dict(own.options) if profile == "demo" else {}
     if profile != "demo" and own.model in MODELS and not own.model.startswith("polyplab_"):
         backbone = default_options(own.model).get("backbone")

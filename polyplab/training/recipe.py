@@ -104,7 +104,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
         fields = self.model_dump()
         changes = parse_changes(changes)
-        if "epochs" in changes:  # whoever names the epochs means them
+        if (
+            "epochs" in changes and "min_steps" not in changes
+        ):  # whoever names the epochs means them
             fields["min_steps"] = 0
         for path, value in changes.items():
             *groups, last = keys = path.split(".")

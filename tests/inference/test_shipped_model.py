@@ -41,7 +41,8 @@ def exported(tmp_path_factory):
 )
 def test_the_reference_scores_come_from_their_profiles_recipe(row):
     (record,) = reference(row).metadata
-    assert Recipe.model_validate(record["run"]["recipe"]) == get_recipe(*row.split("-"))
+    recipe = get_recipe(*row.split("-")).for_frames(record["run"]["data"]["train"])
+    assert Recipe.model_validate(record["run"]["recipe"]).identity() == recipe.identity()
 
 
 def test_it_is_small(predictor):
