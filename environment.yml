@@ -6,17 +6,17 @@ channels:
 dependencies:
   - python>=3.11
   - adjusttext>=1.2
-  - av>=14
+  - av>=14.1
   - charset-normalizer>=3.3
   - filelock>=3.13
   - imagecodecs>=2024.6
   - ipywidgets>=8.1
   - jupyterlab>=4.2
-  - matplotlib>=3.9
+  - matplotlib>=3.10
   - numpy>=2
   - onnxruntime>=1.24
   - py-opencv>=4.10
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - pillow>=11.3
   - pooch>=1.8
@@ -31,7 +31,7 @@ dependencies:
   - pytorch>=2.11
   - torchvision>=0.26
   - tqdm>=4.66
-  - typer>=0.15
+  - typer>=0.16
   - hypothesis
   - import-linter
   - mypy

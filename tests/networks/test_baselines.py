@@ -267,7 +267,7 @@ def test_sfa_loss():
 def test_the_perceptual_term(monkeypatch):
     """With blocks that change nothing, it is the squared error at four sizes."""
     monkeypatch.setattr(losses, "vgg", lambda *_, **__: ([nn.Identity() for _ in range(5)], None))
-    monkeypatch.setattr(losses, "_judge", losses._judge.__wrapped__)
+    monkeypatch.setattr(losses, "_perceptual_network", losses._perceptual_network.__wrapped__)
     output, mask = Output(torch.zeros(1, 1, 32, 32)), torch.ones(1, 1, 32, 32)
     expected = 4 * sum((0.5 / std) ** 2 for std in losses.STD) / 3
     added = Loss(perceptual=0.1)(output, mask) - Loss()(output, mask)
@@ -280,7 +280,7 @@ def test_the_perceptual_term_says_how_to_do_without_its_weights(monkeypatch):
 
     monkeypatch.setattr("timm.create_model", offline)
     with pytest.raises(PolyplabError, match=r"loss\.perceptual=0"):
-        losses._judge.__wrapped__(torch.device("cpu"))
+        losses._perceptual_network.__wrapped__(torch.device("cpu"))
     with pytest.raises(PolyplabError, match="pretrained=false"):
         backbone.vgg("vgg16.tv_in1k", True)
 

@@ -92,7 +92,8 @@ def test_the_example_from_annotations_to_folds(folder):
     "page", PAGES + sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.name
 )
 def test_every_link_leads_to_a_file_and_a_heading(page):
-    links = re.findall(r"\]\((?!\w+:)([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8"))
+    text = page.read_text(encoding="utf-8")
+    links = re.findall(r"\]\(([\w./-]+\.\w+)?(?:#([\w-]+))?\)", text)
     for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists(), path

@@ -25,7 +25,7 @@ def test_environment_yml_has_the_packages_of_pyproject():
     conda["playwright"] = "playwright-python"
     expected = {f"python{PROJECT['requires-python']}", "pip"}
     for requirement in wanted:
-        name, *rest = requirement.partition(">=")
+        name, *rest = requirement.removesuffix(".0.84").partition(">=")  # PyPI's build number
         expected.add("".join([conda.get(name, name), *rest]))
     listed = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
     *from_conda, from_pip = listed

@@ -127,7 +127,7 @@ def test_without_a_transformer_the_best_network_has_four_stages():
 
 def test_a_transformers_rate_falls_from_block_to_block():
     with torch.device("meta"):
-        model = create_model("polyplab_best")
+        model = create_model("polyplab_best", transformer="vit_small_patch14_dinov2.lvd142m")
     groups = Optimiser(boost=5, transformer=0.25, layer_decay=0.5)._groups(model)
     factor = {p: group["factor"] for group in groups for p in group["params"]}
     blocks = model.transformer.blocks
