@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - adjusttext>=1.2
-  - av>=14.1
+  - av>=16.0.1
   - charset-normalizer>=3.3
   - filelock>=3.13
   - imagecodecs>=2024.6
