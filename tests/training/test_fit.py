@@ -226,7 +226,7 @@ def test_a_cache_on_disk_trains_to_the_same_bits(unbroken, split, tmp_path, monk
 def test_a_mask_of_another_size_is_named(own_data, tmp_path):
     root = shutil.copytree(own_data, tmp_path / "data")
     write_png(root / "train/masks/3.png", torch.zeros(40, 64, dtype=torch.bool).numpy())
-    with pytest.raises(PolyplabError, match=r"3\.png: the mask is 64x40 but its frame is 80x64"):
+    with pytest.raises(PolyplabError, match=r"3\.png: the mask is 64x40, but its frame is 80x64"):
         fit(RECIPE, make_split("pranet", root), tmp_path / "out")
 
 

@@ -99,7 +99,7 @@ def test_schedules():
 
 def test_a_label_shows_what_departs_from_the_paper():
     assert label(get_recipe("efanet", "paper"), "paper") == "EFA-Net (paper, res2net50d)"
-    assert label(get_recipe("eunet", "quick"), "quick") == "EU-Net (quick, resnet34, key_grid=10)"
+    assert label(get_recipe("eunet", "demo"), "demo") == "EU-Net (demo, resnet10t, key_grid=6)"
     changed = QUICK.override("options.egm=false seed=2 pretrained=false")
     assert (
         label(changed, "quick") == "EFA-Net (quick, resnet34, egm=False, pretrained=False, seed=2)"
