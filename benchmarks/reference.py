@@ -3,7 +3,7 @@
 python benchmarks/reference.py [--profile long] [--data DIR] [--out DIR] [--set FIELD=VALUE] NAME...
 
 A name is a network, an experiment of polyplab/training/experiments.py, or "shipped" for the
-shipped weights. An experiment's runs are added to those that the package has.
+shipped weights. An experiment's runs replace those that the package has.
 """
 
 import argparse
@@ -12,7 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyplab import PolyplabError, Study
-from polyplab.results import Sweep
 from polyplab.results.shipped import REFERENCE, SWEEPS
 from polyplab.training.experiments import EXPERIMENTS
 
@@ -27,10 +26,8 @@ def ship_network(study: Study, name: str, into: Path) -> None:
 
 
 def ship_experiment(study: Study, name: str, into: Path, seeds: int | None, train: bool) -> None:
-    sweep, folder = replace(study.sweep(name, seeds, train), kind="reference"), into / SWEEPS.name
-    if (folder / f"{name}.json").exists():
-        sweep = Sweep.load(folder, name).with_runs(sweep)
-    sweep.save(folder)
+    sweep = replace(study.sweep(name, seeds, train), kind="reference")
+    sweep.save(into / SWEEPS.name)
     print(f"{name}: {len(sweep.runs)} of {sweep.planned} runs")
 
 

@@ -20,7 +20,8 @@ from polyplab.data.io import read_image, write_png
 from polyplab.data.pairs import Sample, find_pairs
 from polyplab.data.view import find_view
 from polyplab.files import SHIPPED, atomic, write_bytes, write_text
-from polyplab.inference.export import export_graph
+from polyplab.inference.export import onnx_program
+from polyplab.inference.predictor import GRAPH
 from polyplab.training.fit import fit
 from polyplab.training.runs import HISTORY, RECORD, SPLIT, WEIGHTS, Run
 
@@ -58,6 +59,25 @@ def extra_samples(extra: Path, teacher: Path, out: Path) -> list[Sample]:
         *find_pairs(polypgen / "polyp", "PolypGen, model-labelled"),
         *find_pairs(polypgen / "polyp-free", "PolypGen, polyp-free") * POLYP_FREE_REPEATS,
     ]
+
+
+def export_graph(run: Run) -> None:
+    """Add the network to its run folder as ONNX that holds no weights, but names the run's."""
+    program = onnx_program(run, optimize=False)
+    graph = program.model.graph
+    graph.inputs.extend(graph.initializers.values())  # as inputs, they are not merged into others
+    program.optimize()
+    while len(graph.inputs) > 1:
+        graph.inputs.pop()
+    stored = safetensors.torch.load_file(run.folder / WEIGHTS)
+    model = program.model_proto
+    for tensor in model.graph.initializer:
+        if (name := tensor.name.removeprefix("model.")) in stored and tensor.dims:  # not scalars
+            tensor.ClearField("raw_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=name)
+    del model.graph.value_info[:]
+    write_bytes(run.folder / GRAPH, model.SerializeToString())
 
 
 def ship(run: Run) -> None:

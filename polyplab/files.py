@@ -1,15 +1,19 @@
-"""Where files go, and atomic writing: a reader sees the old file or the whole new one."""
+"""Where files go, their checksums, and writing them so that no reader sees half of one."""
 
+import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from polyplab.errors import PolyplabError
 
 SHIPPED = Path(__file__).with_name("weights")  # a run folder for each shipped model
+SETTLED = 3  # seconds: longer than the tick of any file system's clock
 
 
 @contextmanager
@@ -35,6 +39,23 @@ def write_bytes(target: Path, content: bytes | memoryview) -> None:
 
 def write_text(target: Path, text: str) -> None:
     write_bytes(target, text.encode(errors="backslashreplace"))
+
+
+def checksum(path: Path) -> str:
+    """A file's SHA-256, remembered until its size or time changes.
+
+    That of a file written just now is not remembered, since another edit could get the same time.
+    """
+    stat = path.stat()
+    settled = time.time() - max(stat.st_mtime, stat.st_ctime) > SETTLED
+    stamp = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return (_read_checksum if settled else _read_checksum.__wrapped__)(path, stamp)
+
+
+@lru_cache(maxsize=2**16)
+def _read_checksum(path: Path, stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def home() -> Path:

@@ -10,12 +10,12 @@ import pandas as pd
 import torch
 
 from polyplab import hardware
-from polyplab.data.cache import decode, fingerprint
+from polyplab.data.cache import decode
 from polyplab.data.catalog import copies
 from polyplab.data.corruptions import CORRUPTIONS, corrupt
 from polyplab.data.io import Masks
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import evenly
+from polyplab.data.splits import evenly, fingerprint
 from polyplab.errors import PolyplabError
 from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, fill_holes, post_process, remove_specks, smooth
@@ -90,13 +90,14 @@ def measure(
         return stored
     device = hardware.pick_device(study.device)
     precision = str(hardware.fast_dtype(device)).removeprefix("torch.")
+    checksums = leaks.checksums(samples)
     record = {
         "kind": study.kind,
         "size": runs["geometric"].recipe.input_size,
         "software": software(),
         "hardware": {"device": hardware.describe(device), "precision": precision},
         "runs": records,
-        "leaked": any(any(leaks.trained_on(run.folder, samples)) for run in runs.values()),
+        "leaked": any(leaks.check(run.folder, checksums).leaked for run in runs.values()),
     }
     test_sets = study.split(runs["geometric"].recipe).test
     masks = {name: Masks.of(part) for name, part in test_sets.items()}

@@ -206,7 +206,7 @@ class Study:
                 folds = [(start, split) for _, split in self._folds(run)]
                 evaluation, _ = score_runs(folds, self.device, run.folder, "before")
                 parts.append(evaluation.relabel(method=f"before {name}"))
-            parts.append(self._score(run)[0].relabel(method=name))
+            parts.append(self._score(run, name)[0])
         return Evaluation.concat(parts)
 
     def compare(
@@ -217,10 +217,7 @@ class Study:
         `others` are `<method>/<data set>/` trees, or single methods' folders. Whatever could not
         be scored, such as a test set that a method lacks, is printed and kept in `notes`.
         """
-        parts = []
-        for name, run in self._labelled(runs).items():
-            evaluation, folder = self._score(run)
-            parts.append((evaluation.relabel(method=name), folder))
+        parts = [self._score(run, name) for name, run in self._labelled(runs).items()]
         test = self.split().test
         places = [others] if isinstance(others, str | Path) else others
         for name, folder in method_folders(map(user_path, places), test).items():
@@ -268,14 +265,15 @@ class Study:
             return [(run, self.split(run.recipe))]
         return [(Run.open(self._folder(fold)), self.split(fold)) for fold in run.recipe.each_fold()]
 
-    def _score(self, run: Run) -> tuple[Evaluation, Path]:
+    def _score(self, run: Run, name: str = "") -> tuple[Evaluation, Path]:
+        """A run's scores, under this name if one is given, and the folder of its maps."""
         folds = self._folds(run)
         into = folds[0][0].folder
         if into.parent == SHIPPED:  # nothing is written into the package
             into = self.out / "shipped" / f"{into.name}-{weights_digest(into)[:12]}"
         evaluation, maps = score_runs(folds, self.device, into)
         self._say(evaluation.notes)
-        return evaluation, maps
+        return evaluation.relabel(method=name) if name else evaluation, maps
 
     def _labelled(self, runs: Sequence[Run]) -> dict[str, Run]:
         """Runs that would share a label are told apart by their folders."""

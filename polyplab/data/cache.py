@@ -1,10 +1,7 @@
 """Samples decoded once, at one size, for training."""
 
-import hashlib
 import tempfile
-import time
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,34 +15,6 @@ from polyplab.progress import progress_bar
 from polyplab.threads import in_threads
 
 RAM_BYTES = 2**30  # a larger cache goes to disk, unless a GPU has room for it
-SETTLED = 3  # seconds: longer than the tick of any file system's clock
-
-
-def fingerprint(*parts: Sequence[Sample]) -> str:
-    """A digest of the samples' order and bytes. Moving the data folder leaves it unchanged."""
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(f"{len(part)} samples".encode())
-        for sample in part:
-            for path in (sample.image, sample.mask):
-                digest.update(file_digest(path))
-    return digest.hexdigest()
-
-
-def file_digest(path: Path) -> bytes:
-    """A file's SHA-256, remembered until its size or time changes.
-
-    That of a file written just now is not remembered, since another edit could get the same time.
-    """
-    stat = path.stat()
-    settled = time.time() - max(stat.st_mtime, stat.st_ctime) > SETTLED
-    stamp = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    return (_read_digest if settled else _read_digest.__wrapped__)(str(path), stamp)
-
-
-@lru_cache(maxsize=2**16)
-def _read_digest(path: str, stamp: tuple[int, ...]) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
 def decode(sample: Sample, height: int, width: int, masks: Masks | None = None) -> np.ndarray:

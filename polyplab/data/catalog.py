@@ -12,7 +12,7 @@ SIZES = {"Kvasir": 1000, "CVC-ClinicDB": 612, "CVC-ColonDB": 380, "CVC-300": 60,
 PART_OF = {"CVC-300": "CVC-ColonDB"}  # the same frames, under the same names
 TRAIN_ARCHIVE = "TrainDataset"  # PraNet's 1450 training frames, of Kvasir and ClinicDB
 
-_KVASIR_NAME = re.compile("c[jk][a-z0-9]{23}")
+KVASIR_NAME = re.compile("c[jk][a-z0-9]{23}")
 _SPELLINGS = {
     "Kvasir": ("kvasir", "kvasirseg"),
     "CVC-ClinicDB": ("cvcclinicdb", "clinicdb", "cvcclinic", "cvc612"),
@@ -58,9 +58,9 @@ def holds_benchmark(benchmark: str, names: Collection[str]) -> bool:
     keys = set(map(pairing_key, names))
     if benchmark == TRAIN_ARCHIVE:
         numbered = sum(key.isdecimal() for key in keys)
-        return any(map(_KVASIR_NAME.fullmatch, keys)) or (len(keys), numbered) == (1450, 550)
+        return any(map(KVASIR_NAME.fullmatch, keys)) or (len(keys), numbered) == (1450, 550)
     if benchmark == "Kvasir":
-        return any(map(_KVASIR_NAME.fullmatch, keys)) and len(keys) <= SIZES[benchmark]
+        return any(map(KVASIR_NAME.fullmatch, keys)) and len(keys) <= SIZES[benchmark]
     numbers = _TEST_FRAMES[benchmark] if benchmark in PART_OF else range(1, SIZES[benchmark] + 1)
     return keys <= set(map(str, numbers))
 

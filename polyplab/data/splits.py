@@ -20,6 +20,7 @@ from polyplab.data.groups import GROUPS, groups_file
 from polyplab.data.names import VIDEO_MARK, abridged, is_frames_or_masks, part_of
 from polyplab.data.pairs import ADVICE, by_dataset, check_paired, files_of, find_pairs, survey
 from polyplab.errors import PolyplabError
+from polyplab.files import checksum
 
 SPLITS = (
     "pranet",
@@ -62,6 +63,16 @@ class Split:
 def is_phantom(file: Path) -> bool:
     """Whether a frame or a mask lies in a folder of generated data."""
     return any((folder / SYNTHETIC_MARKER).is_file() for folder in file.absolute().parents)
+
+
+def fingerprint(*parts: Samples) -> str:
+    """A digest of the samples' order and bytes. Moving the data folder leaves it unchanged."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(f"{len(part)} samples".encode())
+        for path in files_of(part):
+            digest.update(bytes.fromhex(checksum(path)))
+    return digest.hexdigest()
 
 
 def evenly(items: Sequence[Item], count: int) -> list[Item]:
@@ -257,7 +268,7 @@ def _check_no_part_is_skipped(root: Path, train: Samples, parts: list[str]) -> N
 def save_split(split: Split, path: Path) -> None:
     """Write a row per frame: its part, data set, name, video and the SHA-256 of its file."""
     rows = [
-        (part, s.dataset, s.name, s.video, hashlib.sha256(s.image.read_bytes()).hexdigest())
+        (part, s.dataset, s.name, s.video, checksum(s.image))
         for part, samples in split.parts.items()
         for s in samples
     ]

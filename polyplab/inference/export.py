@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,10 +10,9 @@ from torch import Tensor, nn
 from polyplab.errors import PolyplabError
 from polyplab.files import find_run, write_bytes
 from polyplab.inference.onnx_runtime import SIZE_KEY
-from polyplab.inference.predictor import GRAPH
 from polyplab.inference.torch_runtime import as_input
 from polyplab.models.output import as_output
-from polyplab.training.runs import WEIGHTS, Run
+from polyplab.training.runs import Run
 
 
 class WholeFrame(nn.Module):
@@ -39,29 +37,11 @@ def export(target: Path, model: str | Path = "polyplab_fast") -> None:
         raise PolyplabError(f"{target}: the file's name must end in .onnx")
     if target.exists():
         raise PolyplabError(f"{target} exists already; delete it or choose another name")
-    write_bytes(target, _program(Run.open(find_run(model))).model_proto.SerializeToString())
+    write_bytes(target, onnx_program(Run.open(find_run(model))).model_proto.SerializeToString())
 
 
-def export_graph(run: Run) -> None:
-    """Add the network to its run folder as ONNX that holds no weights, but names the run's."""
-    program = _program(run, optimize=False)
-    graph = program.model.graph
-    graph.inputs.extend(graph.initializers.values())  # as inputs, they are not merged into others
-    program.optimize()
-    while len(graph.inputs) > 1:
-        graph.inputs.pop()
-    stored = safetensors.torch.load_file(run.folder / WEIGHTS)
-    model = program.model_proto
-    for tensor in model.graph.initializer:
-        if (name := tensor.name.removeprefix("model.")) in stored and tensor.dims:  # not scalars
-            tensor.ClearField("raw_data")
-            tensor.data_location = tensor.EXTERNAL
-            tensor.external_data.add(key="location", value=name)
-    del model.graph.value_info[:]
-    write_bytes(run.folder / GRAPH, model.SerializeToString())
-
-
-def _program(run: Run, optimize: bool = True) -> "torch.onnx.ONNXProgram":
+def onnx_program(run: Run, optimize: bool = True) -> "torch.onnx.ONNXProgram":
+    """A run's network as `WholeFrame`, with its input size among the metadata."""
     if not find_spec("onnxscript"):
         raise PolyplabError("onnxscript is not installed; run `pip install onnx onnxscript`")
     sides = {0: torch.export.Dim("height", min=2), 1: torch.export.Dim("width", min=2)}

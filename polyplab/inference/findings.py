@@ -34,12 +34,12 @@ class Finding(NamedTuple):
         return self.view.hide_outside(overlay(frame, self.mask))
 
 
-def drop_specks(mask: np.ndarray) -> np.ndarray:
-    """Clear, in place, the regions of a boolean mask that are too small to count as polyps."""
+def drop_specks(mask: np.ndarray, share: float = SPECK) -> np.ndarray:
+    """Clear, in place, each region of a boolean mask that has less than this share of it."""
     part = mask[bounding_box(mask)]
     if part.size:
         _, labels, stats, _ = cv2.connectedComponentsWithStats(part.view(np.uint8))
-        speck = stats[:, cv2.CC_STAT_AREA] < SPECK * mask.size
+        speck = stats[:, cv2.CC_STAT_AREA] < share * mask.size
         if speck[1:].any():
             part[speck[np.asarray(labels, np.int32)]] = False
     return mask

@@ -4,7 +4,6 @@
 in the folder, and its `inputs` those whose results are complete. No other file is ever deleted.
 """
 
-import hashlib
 import json
 import re
 import shutil
@@ -22,7 +21,7 @@ from polyplab.data.finder import PREDICT_INDEX as INDEX
 from polyplab.data.finder import is_video
 from polyplab.data.names import abridged, fold
 from polyplab.errors import PolyplabError
-from polyplab.files import atomic, check_apart, write_text
+from polyplab.files import atomic, check_apart, checksum, write_text
 from polyplab.inference import events, findings
 
 FORMAT = 2
@@ -47,7 +46,7 @@ class Input(NamedTuple):
     def of(cls, name: str, path: Path) -> "Input":
         try:
             status = path.stat()
-            return cls(name, str(path), status.st_size, status.st_mtime_ns, _sha256(path))
+            return cls(name, str(path), status.st_size, status.st_mtime_ns, checksum(path))
         except OSError as error:
             raise PolyplabError(f"{path}: cannot be read: {error.strerror}") from None
 
@@ -65,13 +64,8 @@ class Input(NamedTuple):
             same_size = path.stat().st_size == self.size
             if in_place and (self.is_untouched() or not self.sha256):
                 return True
-            return same_size and _sha256(path) == self.sha256
+            return same_size and checksum(path) == self.sha256
         return False
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass

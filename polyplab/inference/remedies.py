@@ -6,6 +6,7 @@ No setting was chosen on test frames; docs/robustness.md says where each comes f
 import cv2
 import numpy as np
 
+from polyplab.inference.findings import drop_specks
 from polyplab.inference.predictor import HALF
 
 _CURVATURE = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32)
@@ -30,10 +31,8 @@ def smooth(probability: np.ndarray, width: float = 0.01) -> np.ndarray:
 
 def remove_specks(probability: np.ndarray, share: float = 0.002) -> np.ndarray:
     """Set to 0 each marked region that has less than this share of the frame."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((probability >= HALF).view(np.uint8))
-    speck = stats[:, cv2.CC_STAT_AREA] < share * probability.size
-    speck[0] = False  # the background
-    return np.where(speck[np.asarray(labels, np.int32)], 0, probability)
+    kept = drop_specks(probability >= HALF, share)
+    return np.where((probability >= HALF) & ~kept, 0, probability)
 
 
 def fill_holes(probability: np.ndarray) -> np.ndarray:

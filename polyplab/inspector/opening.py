@@ -25,6 +25,7 @@ from polyplab.inspector.predicted import Predicted, open_predicted
 from polyplab.inspector.session import Session
 from polyplab.inspector.widget import Inspector
 from polyplab.results import leaks
+from polyplab.results.evaluation import LEAKED, MORE_DATA
 
 if TYPE_CHECKING:
     from polyplab.study import Study
@@ -244,4 +245,5 @@ def _marks(by_dataset: dict[str, Method], sets: dict[str, Frames]) -> str:
             for name in sets[dataset].mask_paths:
                 if entry := method.input_of(sets[dataset][name].path):
                     checksums[method.record.run][dataset, name] = entry.sha256
-    return leaks.marks(checksums)
+    found = [leaks.check(run, frames) for run, frames in checksums.items()]
+    return MORE_DATA * any(x.more_data for x in found) + LEAKED * any(x.leaked for x in found)

@@ -33,18 +33,15 @@ class Predicted(Method):
         self._by_path = {entry.path: entry for entry in record.inputs.values()}
         self._by_checksum = {entry.sha256: entry for entry in record.inputs.values()}
         self._sizes = {entry.size for entry in record.inputs.values()}
-        # The size and times are arguments so that a remembered checksum cannot outlive them.
-        self._checksum = cache(lambda path, size, *times: Input.of("", path).sha256)
         self._rows, self._verdicts = cache(record.polyps), cache(self._read_verdicts)
 
     def input_of(self, path: Path) -> Input | None:
         """The recorded input that this file is, or is a copy of."""
         if (entry := self._by_path.get(str(path))) and entry.is_untouched():
             return entry
-        if not path.exists() or (status := path.stat()).st_size not in self._sizes:
+        if not path.exists() or path.stat().st_size not in self._sizes:
             return None
-        checksum = self._checksum(path, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
-        return self._by_checksum.get(checksum)
+        return self._by_checksum.get(Input.of("", path).sha256)
 
     def times(self, path: Path) -> np.ndarray | None:
         """The time of each of a video's frames that was predicted on."""

@@ -17,7 +17,6 @@ from polyplab.results.shipped import (
     longest_runs,
     published,
     reference,
-    reference_histories,
     reference_names,
     reference_sweep,
     reference_sweep_names,

@@ -1,80 +1,69 @@
 """Finding the scored frames that a run was trained on."""
 
-import hashlib
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from polyplab.data.catalog import PART_OF, canonical
+from polyplab.data.catalog import KVASIR_NAME, PART_OF, canonical
 from polyplab.data.finder import PREDICT_INDEX
 from polyplab.data.names import pairing_key
 from polyplab.data.pairs import Sample
 from polyplab.data.splits import read_split
 from polyplab.errors import PolyplabError
-from polyplab.files import find_run
-from polyplab.results.evaluation import LEAKED, MORE_DATA, Evaluation
+from polyplab.files import checksum, find_run
+from polyplab.results.evaluation import Evaluation
 from polyplab.results.scoring import OWN_SPLIT
 
 if TYPE_CHECKING:
     from polyplab.inference.outputs import Record
 
 UNCHECKED = "Could not check whether the model was trained on these frames"
-KVASIR_NAME = re.compile(r"c[jk][a-z0-9]{23}")
+
+# The SHA-256 of each frame's file by data set and name, or "" where it is not known
+Checksums = Mapping[tuple[str, str], str]
 
 
-def trained_on(run: str | Path, samples: Sequence[Sample]) -> list[bool]:
-    """Whether each sample was a training frame of this run, or of one that it started from."""
-    rows = [(s.dataset, s.name, hashlib.sha256(s.image.read_bytes()).hexdigest()) for s in samples]
-    frames = pd.DataFrame(rows, columns=["dataset", "name", "sha256"])
-    found = [_in_training(frames, read_split(folder / "split.csv")) for folder, _ in _lineage(run)]
-    return pd.concat(found, axis=1).any(axis=1).tolist()
+def checksums(samples: Sequence[Sample]) -> Checksums:
+    return {(sample.dataset, sample.name): checksum(sample.image) for sample in samples}
 
 
-def mark(
-    evaluation: Evaluation, run: str | Path, digests: Mapping[tuple[str, str], str]
-) -> Evaluation:
-    """Set the column `leaked` and the method's marks, for scores of the run in the folder `run`.
+class Check(NamedTuple):
+    leaked: set[tuple[str, str]]  # the data set and name of each frame that was trained on
+    more_data: bool  # whether training went beyond the benchmark's frames
+    notes: list[str]
 
-    `digests` has the frames to check, by data set and name, with the SHA-256 of each frame's
-    file, or "" where that is not known.
-    """
-    scores, facts, notes = evaluation.scores, {}, []
-    frames = scores[["dataset", "image"]].rename(columns={"image": "name"})
-    # Scoring may have renamed a data set, as in "Kvasir (own split)".
-    known = {(_plain(dataset), name): digest for (dataset, name), digest in digests.items()}
-    frames["sha256"] = [known.get((_plain(d), name)) for d, name in frames.to_numpy()]
-    frames = frames.dropna()
+
+def check(run: str | Path, frames: Checksums) -> Check:
+    """Look for these frames among the training frames of a run, and of those it started from."""
+    table = pd.DataFrame(list(frames), columns=["dataset", "name"])
+    table["sha256"] = list(frames.values())
+    leaked, more_data, notes = set[tuple[str, str]](), False, []
     try:
         for folder, record in _lineage(run):
-            if record["data"].get("more_data"):
-                facts["more_data"] = True
+            more_data |= bool(record["data"].get("more_data"))
             split = read_split(folder / "split.csv")
-            leaked = _in_training(frames, split).reindex(scores.index, fill_value=False)
-            scores = scores.assign(leaked=scores["leaked"] | leaked)
+            leaked.update(compress(frames, _in_training(table, split)))
             if not any(split["sha256"]):
                 notes.append(f"{folder.name} has no checksums, so leaks were looked for by name.")
-    except (PolyplabError, OSError, ValueError, KeyError) as error:
+    except (PolyplabError, OSError, ValueError, KeyError) as error:  # it is gone or damaged
         notes.append(f"{UNCHECKED}: {error}")
-    return replace(evaluation, scores=scores).with_notes(*notes).with_metadata(**facts)
+    return Check(leaked, more_data, notes)
 
 
-def marks(digests_by_run: Mapping[str, Mapping[tuple[str, str], str]]) -> str:
-    """The marks that end a method's name, where there are no scores. See `mark` for the digests."""
-    more_data = leaked = False
-    for run, digests in digests_by_run.items():
-        frames = pd.DataFrame(list(digests), columns=["dataset", "name"])
-        frames["sha256"] = list(digests.values())
-        with suppress(PolyplabError, OSError, ValueError, KeyError):  # the run may be gone
-            for folder, record in _lineage(run):
-                more_data |= bool(record["data"].get("more_data"))
-                leaked |= bool(_in_training(frames, read_split(folder / "split.csv")).any())
-    return MORE_DATA * more_data + LEAKED * leaked
+def mark(evaluation: Evaluation, run: str | Path, frames: Checksums) -> Evaluation:
+    """`check` these frames of a run's scores. Set their column `leaked`, and the method's marks."""
+    found, scores = check(run, frames), evaluation.scores
+    # Scoring may have renamed a data set, as in "Kvasir (own split)".
+    rows = pd.MultiIndex.from_arrays([scores["dataset"].map(_plain), scores["image"]])
+    leaked = rows.isin([(_plain(dataset), name) for dataset, name in found.leaked])
+    marked = replace(evaluation, scores=scores.assign(leaked=scores["leaked"] | leaked))
+    facts = {"more_data": True} if found.more_data else {}
+    return marked.with_notes(*found.notes).with_metadata(**facts)
 
 
 def predict_record(maps: Mapping[str, Path]) -> "Record | None":

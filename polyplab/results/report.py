@@ -1,6 +1,5 @@
 """What `polyplab evaluate` prints and writes."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ import pandas as pd
 
 from polyplab.data.names import abridged
 from polyplab.errors import PolyplabError
-from polyplab.files import write_text
+from polyplab.files import checksum, write_text
 from polyplab.metrics.overlap import CURVES
 from polyplab.results.evaluation import INDEX, KEYS, Evaluation
 from polyplab.results.summary import combine_runs, shown_names
@@ -104,7 +103,7 @@ def check_replaceable(folder: Path) -> None:
     if (folder / RECORD).exists():
         try:
             written = {**json.loads((folder / RECORD).read_bytes())["files"]}
-            foreign = [name for name in present if written.get(name) != _digest(folder / name)]
+            foreign = [name for name in present if written.get(name) != checksum(folder / name)]
         except (ValueError, KeyError, TypeError):
             foreign = [RECORD]
     else:  # the first release kept no record, and always wrote all of these
@@ -123,17 +122,13 @@ def replacing(folder: Path, inputs: dict[str, Any]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         yield (draft := Path(name))
         check_replaceable(folder)
-        files = {name: _digest(draft / name) for name in FILES if (draft / name).exists()}
+        files = {name: checksum(draft / name) for name in FILES if (draft / name).exists()}
         for name in reversed(FILES):
             (folder / name).unlink(missing_ok=True)
         record = {"inputs": inputs, "files": files}
         write_text(folder / RECORD, json.dumps(record, indent=1, default=str) + "\n")
         for name in files:
             (draft / name).replace(folder / name)
-
-
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _objects(frame: pd.DataFrame) -> list[dict[str, Any]]:

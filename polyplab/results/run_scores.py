@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyplab.data.benchmarks import HOW_TO_GET
-from polyplab.data.cache import file_digest, fingerprint
 from polyplab.data.io import read_image, write_png
 from polyplab.data.pairs import Sample
-from polyplab.data.splits import Split
+from polyplab.data.splits import Split, fingerprint
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic
 from polyplab.inference import Predictor
@@ -27,7 +26,7 @@ def score_runs(
 
     Both are kept in a subfolder of `into`. Frames that a run was trained on are marked.
     """
-    samples = [sample for _, split in folds for sample in _test_frames(split)]
+    samples = [sample for _, split in folds for sample in split.parts["test"]]
     if not samples:
         raise PolyplabError(f"there is no test set to score {into.name} on; {HOW_TO_GET}")
     # The format is part of the name because format 1 misread some masks, such as black on white.
@@ -41,17 +40,13 @@ def score_runs(
     return Evaluation.load(folder), folder / "maps"
 
 
-def _test_frames(split: Split) -> list[Sample]:
-    return [sample for samples in split.test.values() for sample in samples]
-
-
 def _predict_and_score(folds: Sequence[Fold], device: str | None, folder: Path) -> Evaluation:
     test_sets: dict[str, list[Sample]] = {}
     fold_of = {}
     for number, (run, split) in enumerate(folds):
         with waiting("loading the model"):
             predict = Predictor(run.folder, device, view="whole")
-        for sample in progress_bar(_test_frames(split), "predicting"):
+        for sample in progress_bar(split.parts["test"], "predicting"):
             target = folder / "maps" / sample.dataset / f"{sample.name}.png"
             write_png(target, predict(read_image(sample.image)), frame=sample.image)
             test_sets.setdefault(sample.dataset, []).append(sample)
@@ -66,6 +61,5 @@ def _predict_and_score(folds: Sequence[Fold], device: str | None, folder: Path) 
         numbers = [fold_of[key] for key in zip(scores["dataset"], scores["image"], strict=True)]
         evaluation = replace(evaluation, scores=scores.assign(fold=numbers))
     for run, split in folds:
-        digests = {(s.dataset, s.name): file_digest(s.image).hex() for s in _test_frames(split)}
-        evaluation = leaks.mark(evaluation, run.folder, digests)
+        evaluation = leaks.mark(evaluation, run.folder, leaks.checksums(split.parts["test"]))
     return evaluation

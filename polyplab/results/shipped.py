@@ -64,16 +64,6 @@ def reference_sweep(name: str) -> Sweep:
     return Sweep.load(SWEEPS, name)
 
 
-def reference_histories(*names: str) -> dict[str, pd.DataFrame]:
-    """A row per epoch, for each of these reference runs (default: all) on the standard split."""
-    trained = [record for record in reference(*names).metadata if "history" in record]
-    return {
-        record["method"]: pd.DataFrame(record["history"])
-        for record in trained
-        if record["run"]["recipe"]["split"] == "pranet"
-    }
-
-
 def _file(table: str) -> Path:
     files = {path.stem: path for path in sorted(PUBLISHED.glob("*.csv"))}
     if table not in files:

@@ -3,7 +3,6 @@
 Evaluations, experiments and the robustness scores are all saved this way.
 """
 
-import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ import pandas as pd
 
 from polyplab.csv_files import read_csv, write_csv
 from polyplab.errors import PolyplabError
-from polyplab.files import write_text
+from polyplab.files import checksum, write_text
 
 FORMAT = 1
 
@@ -53,5 +52,5 @@ def _check_value(table: Path, scores: pd.DataFrame) -> dict[str, Any]:
     A plain file is checked by its number of rows, because git and editors change its line ends.
     """
     if table.suffix == ".gz":
-        return {"sha256": hashlib.sha256(table.read_bytes()).hexdigest()}
+        return {"sha256": checksum(table)}
     return {"rows": len(scores)}

@@ -63,16 +63,6 @@ class Sweep:
         scores = self.scores[self.scores["row"].isin(rows)]
         return replace(self, scores=scores, runs=runs, planned=len(runs))
 
-    def with_runs(self, other: Self) -> Self:
-        """This sweep with the runs of `other`, which replace any of the same row and seed."""
-        if (other.name, other.kind) != (self.name, self.kind):
-            raise PolyplabError(f"the runs of {other} cannot be added to {self}")
-        runs = {(run["row"], run["seed"]): run for run in self.runs + other.runs}
-        kept = self.scores[~self.scores["method"].isin(other.scores["method"])]
-        scores = pd.concat([part[LABELS + NUMBERS] for part in (kept, other.scores)])
-        planned = max(other.planned, len(runs))
-        return replace(other, scores=scores, runs=list(runs.values()), planned=planned)
-
     def over_seeds(self, metric: str = "mdice") -> pd.DataFrame:
         """A scores frame in which each row is one method, with every image's mean over seeds."""
         scores = checked(self.scores, [metric]).assign(method=self.scores["row"])

@@ -24,8 +24,7 @@ import torch.distributed as dist
 import torch.distributed.nn
 
 from polyplab import hardware, user_code
-from polyplab.data.cache import fingerprint
-from polyplab.data.splits import Split, save_split
+from polyplab.data.splits import Split, fingerprint, save_split
 from polyplab.errors import PolyplabError
 from polyplab.files import write_bytes, write_text
 from polyplab.progress import progress_bar, waiting

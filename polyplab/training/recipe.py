@@ -4,7 +4,6 @@ A run is identified by the fields that differ from the defaults here. A new fiel
 needs a default that changes nothing, and a default is never edited.
 """
 
-import hashlib
 import json
 import math
 import shlex
@@ -19,7 +18,7 @@ from pydantic_core import to_jsonable_python
 from polyplab import user_code
 from polyplab.data.augment import Augment
 from polyplab.errors import PolyplabError
-from polyplab.files import find_run
+from polyplab.files import checksum, find_run
 from polyplab.losses import Loss
 from polyplab.models.registry import MODELS, checked_options, default_options
 from polyplab.training.optimiser import Optimiser
@@ -104,9 +103,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """A copy with fields changed, named as `epochs`, `optimiser.rate` or `options.egm`."""
         fields = self.model_dump()
         changes = parse_changes(changes)
-        if (
-            "epochs" in changes and "min_steps" not in changes
-        ):  # whoever names the epochs means them
+        if "epochs" in changes:  # they are then kept, however few steps they make
             fields["min_steps"] = 0
         for path, value in changes.items():
             *groups, last = keys = path.split(".")
@@ -175,7 +172,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 def weights_digest(run: Path) -> str:
     """A finished run counts by its weights, wherever its folder has moved."""
-    return hashlib.sha256((run / "weights.safetensors").read_bytes()).hexdigest()
+    return checksum(run / "weights.safetensors")
 
 
 def parse_changes(changes: Changes) -> dict[str, Any]:

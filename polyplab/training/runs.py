@@ -19,8 +19,7 @@ from filelock import FileLock, Timeout
 from torch import nn
 
 from polyplab import __version__, user_code
-from polyplab.data.cache import fingerprint
-from polyplab.data.splits import Split
+from polyplab.data.splits import Split, fingerprint
 from polyplab.errors import PolyplabError
 from polyplab.files import user_path
 from polyplab.models.registry import create_model

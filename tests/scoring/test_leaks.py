@@ -91,6 +91,11 @@ def test_a_video_of_unseen_frames_is_scored_and_not_marked(own_data, run, tmp_pa
     assert (len(scores), scores["video"].nunique(), scores["leaked"].any()) == (2, 1, False)
 
 
+def trained_on(run, frames):
+    leaked = leaks.check(run, leaks.checksums(frames)).leaked
+    return [(frame.dataset, frame.name) in leaked for frame in frames]
+
+
 @pytest.mark.parametrize(
     ("trained", "dataset", "name", "leaked"),
     [
@@ -106,14 +111,14 @@ def test_a_video_of_unseen_frames_is_scored_and_not_marked(own_data, run, tmp_pa
 )
 def test_names_decide_for_benchmarks_and_for_old_runs(tmp_path, trained, dataset, name, leaked):
     folder = made_up_run(tmp_path / "run", [("train", *trained)])
-    assert leaks.trained_on(folder, samples(tmp_path, dataset, [name])) == [leaked]
+    assert trained_on(folder, samples(tmp_path, dataset, [name])) == [leaked]
 
 
 def test_an_old_runs_own_test_frames_may_share_names_with_its_training_frames(tmp_path):
     rows = [("train", "mine", "1"), ("train", "mine", "2"), ("test", "mine", "1")]
     folder = made_up_run(tmp_path / "run", rows)
-    assert leaks.trained_on(folder, samples(tmp_path, "test", ["1"])) == [False]
-    assert leaks.trained_on(folder, samples(tmp_path, "train", ["1", "2"])) == [True, True]
+    assert trained_on(folder, samples(tmp_path, "test", ["1"])) == [False]
+    assert trained_on(folder, samples(tmp_path, "train", ["1", "2"])) == [True, True]
 
 
 def test_a_fine_tuned_run_inherits_its_starts_frames_and_extra_data(tmp_path):

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from tiny_networks import Tiny
 
-from polyplab import PolyplabError, Study, results
-from polyplab.data import cache
+from polyplab import PolyplabError, Study, files, results
 from polyplab.data.pairs import Sample
+from polyplab.data.splits import fingerprint
 from polyplab.models.baselines import BASELINES
 from polyplab.results import Sweep
 from polyplab.results.ablations import ABLATIONS, FAILS, HOLDS, UNKNOWN, published_rows, verdict
@@ -164,16 +164,16 @@ def test_a_remembered_digest_does_not_outlive_an_edit(tmp_path, monkeypatch):
     path = tmp_path / "a.png"
     samples = [Sample("set", "a", path, path, "set/a")]
     path.write_bytes(b"one")
-    first, before = cache.fingerprint(samples), path.stat()
-    monkeypatch.setattr(cache, "SETTLED", -1)
-    assert cache.fingerprint(samples) == first
+    first, before = fingerprint(samples), path.stat()
+    monkeypatch.setattr(files, "SETTLED", -1)
+    assert fingerprint(samples) == first
     with monkeypatch.context() as patch:
-        patch.delattr(Path, "read_bytes")
-        assert cache.fingerprint(samples) == first
+        patch.delattr(Path, "open")
+        assert fingerprint(samples) == first
     while path.stat().st_ctime_ns == before.st_ctime_ns:
         path.write_bytes(b"two")
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))  # as `cp -p` would
-    assert cache.fingerprint(samples) != first
+    assert fingerprint(samples) != first
 
 
 def test_a_saved_sweep_comes_back_and_saves_to_the_same_bytes(tmp_path):
@@ -268,17 +268,6 @@ def test_decoders_are_compared_apart_from_random_starts():
     assert (spread["decoders"], spread["sd between decoders"]) == pytest.approx((3, 0.01))
     assert spread["sd between seeds"] == pytest.approx(results.run_means(repeated).std())
     assert results.network_table(sweep).cells.index[-1] == ("synthetic", "random", "scratch")
-
-
-def test_a_finished_row_joins_a_saved_sweep_and_a_repeated_one_replaces_its_run(tmp_path):
-    made_up({"a": 0, "b": 0.1}, seeds=1).save(tmp_path)
-    more = replace(made_up({"b": 0.2, "c": 0.3}, seeds=1), control="a", planned=5)
-    Sweep.load(tmp_path, "made-up").with_runs(more).save(tmp_path)
-    joined = Sweep.load(tmp_path, "made-up")
-    assert (joined.rows, joined.planned) == (["a", "b", "c"], 5)
-    assert list(results.effects(joined)["effect"]) == pytest.approx([0.2, 0.3], abs=1e-4)
-    with pytest.raises(PolyplabError, match="cannot be added"):
-        joined.with_runs(made_up({"d": 0}, "other"))
 
 
 def test_crowded_labels_do_not_overlap_and_bad_points_are_refused():
