@@ -15,14 +15,14 @@ from polyplab.models.backbone import vgg
 from polyplab.models.blocks import resize
 from polyplab.models.output import MEAN, STD, Output
 
-PIXELS = (1, 2, 3)
+PIXELS = (1, 2, 3)  # the dimensions that one image's sums run over
 WINDOW = 31  # pixels a side, over which `boundary_weight` averages the mask
 
 
 def boundary_weight(mask: Tensor) -> Tensor:
     """w = 1 + 5 |local mean of the mask - mask|: large near a boundary, 1 far from one."""
 
-    def box(n: int) -> Tensor:  # the window's mean along one axis, as a band matrix
+    def box(n: int) -> Tensor:  # a band matrix takes the mean along one axis faster than pooling
         index = torch.arange(n, device=mask.device)
         return ((index[:, None] - index).abs() <= WINDOW // 2).to(mask.dtype) / WINDOW
 
@@ -49,7 +49,7 @@ def weighted_bce(logits: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
 
 
 def weighted_iou(logits: Tensor, mask: Tensor, weight: Tensor) -> Tensor:
-    """1 - (I + 1) / (U - I + 1), with I = sum(w p y) and U = sum(w (p + y))."""
+    """1 - (I + 1) / (U + 1), with the intersection I = sum(w p y) and U = sum(w (p + y)) - I."""
     wp = weight * logits.sigmoid()
     overlap, total = (wp * mask).sum(PIXELS), wp.sum(PIXELS) + (weight * mask).sum(PIXELS)
     return (1 - (overlap + 1) / (total - overlap + 1)).mean()
@@ -73,7 +73,7 @@ def pooled_dice(logits: Tensor, mask: Tensor) -> Tensor:
 
 
 def false_alarm(logits: Tensor, mask: Tensor) -> Tensor:
-    """BCE of the most suspicious pixel of each view that has no polyp; the others add 0."""
+    """BCE of the most suspicious pixel of each image that has no polyp; the others add 0."""
     return (F.softplus(logits.amax(PIXELS)) * (mask.amax(PIXELS) == 0)).mean()
 
 
@@ -90,8 +90,8 @@ def perceptual(logits: Tensor, mask: Tensor) -> Tensor:
     blocks, (mean, std) = _perceptual_network(mask.device)
     pair = [(F.interpolate(x, 224, mode="bilinear") - mean) / std for x in (logits.sigmoid(), mask)]
     errors: list[Tensor] = []
-    for block in blocks.children():
-        pair = [block(F.max_pool2d(x, 2) if errors else x) for x in pair]
+    for depth, block in enumerate(blocks.children()):
+        pair = [block(F.max_pool2d(x, 2) if depth else x) for x in pair]
         errors.append(F.mse_loss(pair[0], pair[1]))
     return torch.stack(errors).sum()
 
@@ -109,9 +109,9 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     the mask to each side output (Enhanced U-Net), or "ignore" the side outputs. "only" enlarges
     them and leaves out the final map, which in Polyp-PVT is their sum.
 
-    Against an empty mask the IoU loss is 1 - 1 / (1 + marked pixels): flat for a false polyp, and
-    steep only once it is gone. So `terms` leave out the views without a polyp if something else
-    learns from them: the network's presence output, or `false_alarm` when `alarm` is set.
+    `terms` skip the images without a polyp if something else learns from those: the network's
+    presence output, or `false_alarm`. They would teach little, since against an empty mask the
+    IoU loss is 1 - 1 / (1 + marked pixels), which is flat until a false polyp is nearly gone.
     """
 
     # Names of the functions above, or "module:function" for your own, which takes logits and mask
@@ -120,13 +120,14 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     sides: Literal["enlarge", "shrink", "ignore", "only"] = "enlarge"
     edge_weight: float = Field(default=5.0, ge=0)  # beta, for networks that have an edge output
     presence_weight: float = Field(default=0.5, ge=0)  # for networks that have a presence output
-    agreement: float = Field(default=0, ge=0)  # weight of SFA's pull of `outline` towards `edge`
+    agreement: float = Field(default=0, ge=0)  # weight on SFA's two edge maps agreeing
     perceptual: float = Field(default=0, ge=0)  # weight of MSNet's term, on the final map
     alarm: float = Field(default=0, ge=0)  # weight of `false_alarm`, on the final map
 
     @field_validator("terms", mode="before")
     @classmethod
     def _check_terms(cls, terms: Any) -> Any:
+        terms = [terms] if isinstance(terms, str) else terms
         names = [user_code.name_of(term) if callable(term) else str(term) for term in terms]
         for name in names:
             if name not in PLAIN | WEIGHTED and not user_code.NAME.fullmatch(name):
@@ -149,7 +150,8 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             shapes = f"{tuple(output.logits.shape)} and {tuple(mask.shape)}"
             raise ValueError(f"logits and mask must have one shape, not {shapes}")
         has_polyp = mask.amax(PIXELS) > 0
-        counted = has_polyp if self.alarm or output.presence is not None else None
+        skips_polyp_free = self.alarm > 0 or output.presence is not None
+        counted = has_polyp if skips_polyp_free else None
         final = output.logits.float()
         sides = [side.float() for side in output.sides if self.sides != "ignore"]
         if self.sides == "shrink":
@@ -174,10 +176,10 @@ class Loss(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return total
 
     def _against(self, maps: list[Tensor], mask: Tensor, counted: Tensor | None) -> Tensor:
-        """The sum of the terms over these maps; if `counted` (B,) is given, for those views."""
+        """The sum of the terms over these maps; if `counted` (B,) is given, for those images."""
         weight = boundary_weight(mask)  # once, however many maps share the mask
         if counted is not None:
-            # The other views get logits of -100, which every term scores as a perfect empty map.
+            # The other images get logits of -100, which every term scores as a perfect empty map.
             maps = [logits.where(counted[:, None, None, None], -100) for logits in maps]
         factors = self.weights or [1] * len(self.terms)
         values = [

@@ -41,15 +41,14 @@ class _NotebookBar(tqdm):
         super().__init__(*arguments, file=io.StringIO(), **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        """Publish an empty output and then only updates to it, which nbval does not compare."""
         if self.display_id is None:
-            # The output starts empty: nbval ignores updates, and so finds nothing to compare.
             self.display_id = uuid4().hex
             self.publish({}, transient={"display_id": self.display_id})
         text = str(self) if msg is None else msg  # tqdm closes a bar by displaying ""
         content = {"text/plain": text} if text else {}
-        self.publish(
-            content, {"progress": True}, transient={"display_id": self.display_id}, update=True
-        )
+        metadata = {"progress": True}  # so that `polyplab reproduce` can show it on the terminal
+        self.publish(content, metadata, transient={"display_id": self.display_id}, update=True)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ from polyplab.training.experiments import (
     record,
 )
 from polyplab.training.fit import Watcher, fit
-from polyplab.training.labels import label
+from polyplab.training.labels import run_label
 from polyplab.training.profiles import common_recipe, fine_tuning_recipe, get_recipe
 from polyplab.training.recipe import Changes, Recipe, parse_changes, weights_digest
 from polyplab.training.runs import WEIGHTS, Run, run_name
@@ -54,8 +54,9 @@ def _names(given: Sequence[Name] | str) -> list[Name | str]:
 class Study:
     """Trains and scores networks under one profile, reusing whatever has finished.
 
-    `data` defaults to phantoms under `demo`, and else to POLYPLAB_DATA or `data/`. `out` defaults
-    to `outputs/<profile>`. `overrides` change every recipe, as in `{"epochs": 5}` or "epochs=5".
+    `data` defaults to phantoms (generated frames) under `demo`, and else to POLYPLAB_DATA or
+    `data/`. `out` defaults to `outputs/<profile>`. `overrides` change every recipe, as in
+    `{"epochs": 5}` or "epochs=5".
     """
 
     def __init__(
@@ -83,10 +84,15 @@ class Study:
 
     @property
     def kind(self) -> str:
+        """What sets this study's scores apart from the "published" and "reference" ones."""
         return "synthetic" if self.synthetic else "yours"
 
     def recipe(self, network: Network, changes: Changes = None, common: bool = False) -> Recipe:
-        """The network's own recipe or the common one, with the study's overrides and `changes`."""
+        """The network's own recipe, with the study's overrides and then `changes`.
+
+        `common` gives the recipe that all networks share for comparison. A change of `start` to a
+        finished run gives the recipe for fine-tuning it.
+        """
         changes = self.overrides | parse_changes(changes)
         if isinstance(changes.get("start"), Run):
             changes["start"] = changes["start"].folder
@@ -101,8 +107,9 @@ class Study:
     def split(self, recipe: Recipe | None = None) -> Split:
         """The frames that a recipe trains and is tested on; by default, the first network's."""
         recipe = recipe or self.recipe(self.networks[0])
-        drawn = recipe.validation, recipe.split_seed, recipe.folds, recipe.fold
-        split = make_split(recipe.split, self.data, *drawn)
+        split = make_split(
+            recipe.split, self.data, recipe.validation, recipe.split_seed, recipe.folds, recipe.fold
+        )
         self._say(split.notes)
         return split
 
@@ -171,8 +178,8 @@ class Study:
         for weights in sorted((self.out / "runs").glob(f"*/{WEIGHTS}")):
             run = Run.open(weights.parent)
             with suppress(PolyplabError):  # its data or its network may not be at hand
-                is_current = run.folder == self._folder(run.recipe)
-                if is_current and run.recipe.fold == 0 and self._is_finished(run.recipe):
+                has_same_data = run.folder == self._folder(run.recipe)
+                if has_same_data and run.recipe.fold == 0 and self._is_finished(run.recipe):
                     found.append(run)
         return found
 
@@ -188,10 +195,10 @@ class Study:
         """The run's name in tables."""
         if run.folder.parent == SHIPPED:
             return f"{run.folder.name} (shipped)"
-        return label(run.recipe, self.profile, run.record["data"]["train"])
+        return run_label(run.recipe, self.profile, run.record["data"]["train"])
 
     def maps(self, run: Run) -> Path:
-        """The folder of a run's prediction maps for its test sets, `<data set>/<name>.png`."""
+        """Predict a run's test frames, once, and return the folder of `<data set>/<name>.png`."""
         return self._score(run)[1]
 
     def evaluate(self, *runs: Run, before: bool = False) -> Evaluation:
@@ -215,7 +222,8 @@ class Study:
         """The scores and the folders of maps, by method, of runs and of other people's maps.
 
         `others` are `<method>/<data set>/` trees, or single methods' folders. Whatever could not
-        be scored, such as a test set that a method lacks, is printed and kept in `notes`.
+        be scored, such as a test set that a method lacks, is printed and kept in `notes`. With
+        `subset`, a method may also lack some frames of a test set.
         """
         parts = [self._score(run, name) for name, run in self._labelled(runs).items()]
         test = self.split().test

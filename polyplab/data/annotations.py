@@ -12,7 +12,7 @@ from polyplab.data.decode import read_header, turn
 from polyplab.data.finder import walk
 from polyplab.data.io import write_png
 from polyplab.data.label_formats import YOLO_NAMES, Labelled, read_labels, yolo_names
-from polyplab.data.names import PathIndex, abridged, fold, short_path
+from polyplab.data.names import PathIndex, abridged, caseless, short_path
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic, check_apart, user_path
 from polyplab.progress import progress_bar
@@ -40,7 +40,7 @@ def import_annotations(
         raise PolyplabError(f"{images} has none of the annotated frames: {abridged(without_frame)}")
     owners: dict[str, Path] = {}
     for frame in pairs:
-        other = owners.setdefault(fold(str(frames[frame].with_suffix(""))), frame)
+        other = owners.setdefault(caseless(str(frames[frame].with_suffix(""))), frame)
         if other != frame:
             raise PolyplabError(f"{other} and {frame} would share one mask; rename one of them")
 
@@ -111,14 +111,14 @@ def _choose_classes(labels: Path, labelled: list[Labelled], classes: Sequence[st
     shapes = [shape for each in labelled for shape in each.shapes]
     if not shapes:
         return []
-    present = sorted({fold(shape.label) for shape in shapes})
-    chosen = sorted({fold(str(name)) for name in classes}) or present
+    present = sorted({caseless(shape.label) for shape in shapes})
+    chosen = sorted({caseless(str(name)) for name in classes}) or present
     if unknown := [name for name in chosen if name not in present]:
         raise PolyplabError(
             f"{labels}: no shape has the class {abridged(unknown)}; there are {abridged(present)}. "
             "Give --class NAME once for each"
         )
-    if not any(shape.draw and fold(shape.label) in chosen for shape in shapes):
+    if not any(shape.draw and caseless(shape.label) in chosen for shape in shapes):
         raise PolyplabError(
             f"{labels} has only boxes, lines or points for {abridged(chosen)}. They cannot give "
             "a mask; outline the polyps, and export polygons or masks"
@@ -166,7 +166,7 @@ def _draw(labelled: Labelled, frame: Path, classes: list[str]) -> tuple[np.ndarr
             height, width = header.upright
             raise ValueError(f"it was drawn at {size[1]}x{size[0]}, on a frame of {width}x{height}")
         mask = np.zeros(size, bool)
-        for shape in (shape for shape in labelled.shapes if fold(shape.label) in classes):
+        for shape in (shape for shape in labelled.shapes if caseless(shape.label) in classes):
             if not shape.draw:
                 raise ValueError(f"a {shape.label} is a box, a line or a point, with no outline")
             mask |= shape.draw(*size) > 0

@@ -1,4 +1,7 @@
-"""Augmentation of whole batches, on the device that trains."""
+"""Augmentation of whole batches, on the device that trains.
+
+A *view* is what one training step sees of a frame: a warped and recoloured crop of it.
+"""
 
 import math
 from collections.abc import Sequence

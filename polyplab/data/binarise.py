@@ -51,13 +51,13 @@ def binarise(picture: Picture) -> Binary:
     return _from_grey(grey, header.lossy)
 
 
-def _from_layer(opaque: Picture, alpha: np.ndarray) -> Binary:
+def _from_layer(without_alpha: Picture, alpha: np.ndarray) -> Binary:
     """A partly transparent file is paint on a layer, or a mask on black with clear margins."""
     visible = _above_background(alpha, margin=0)
-    brightness = np.atleast_3d(opaque.colour).max(axis=2)[visible]
+    brightness = np.atleast_3d(without_alpha.colour).max(axis=2)[visible]
     has_black = brightness.min() <= NOISE
-    if has_black and visible.mean() >= 0.5:
-        mask = binarise(opaque)
+    if has_black and visible.mean() >= 0.5:  # most of it shows, so the clear part is a margin
+        mask = binarise(without_alpha)
         return mask._replace(marked=mask.marked & visible)
     if has_black and np.ptp(brightness) > NOISE:
         raise ValueError("its black parts could be paint or background; save it as 255 on 0")
@@ -65,17 +65,20 @@ def _from_layer(opaque: Picture, alpha: np.ndarray) -> Binary:
 
 
 def _from_grey(grey: np.ndarray, lossy: bool) -> Binary:
+    """A grey mask is black and white, one value all over, two labels, or one with soft edges."""
     low, high = (int(value) for value in cv2.minMaxLoc(grey)[:2])
     margin = NOISE if lossy else 0
-    if not cv2.countNonZero(cv2.inRange(grey, margin + 1, 254 - margin)):  # black and white alone
-        plateaus = _plateaus(grey) if 0 < high <= margin else []
+    only_black_and_white = not cv2.countNonZero(cv2.inRange(grey, margin + 1, 254 - margin))
+    if only_black_and_white:
+        plateaus = _plateaus(grey) if 0 < high <= margin else []  # of a 0/1 mask saved as JPEG
         if len(plateaus) > 1 and plateaus[0] == 0:
             raise ValueError(f"its values (0 to {high}) are lost in JPEG noise; save masks as PNG")
-        return Binary(grey > 128, 255 * (low > 128), 255 * (high > 128))
+        return Binary(grey > 128, low=255 if low > 128 else 0, high=255 if high > 128 else 0)
     values = _values(grey)
     exact = not lossy and len(values) <= _FEW
     if len(values) == 1 or (not exact and low > 128 and high - low <= NOISE):  # one value
-        return Binary(np.full(grey.shape, high == 1 or high > 128), high, high)
+        is_polyp = high == 1 or high > 128  # the label 1, or white
+        return Binary(np.full(grey.shape, is_polyp), low=high, high=high)
     if exact and len(values) == 2:
         label = f"the label {high}" if high < 10 else "the higher of a mask's two values"
         return Binary(grey > low, low, high, f"{label} is polyp")
@@ -85,10 +88,10 @@ def _from_grey(grey: np.ndarray, lossy: bool) -> Binary:
             f"it holds several classes (values {', '.join(map(str, classes[:8]))} beside the "
             "background); save the polyp class alone, as 255 on 0"
         )
-    level = max(classes, default=high)  # ringing lifts `high` well above a JPEG's own level
-    if level > 128 + NOISE and low < 128 - NOISE:
+    polyp = max(classes, default=high)  # JPEG's ringing lifts `high` well above the polyp's value
+    if polyp > 128 + NOISE and low < 128 - NOISE:
         return Binary(grey > 128)
-    return Binary(grey > (low + level) // 2, low, level, "soft grey masks are cut halfway")
+    return Binary(grey > (low + polyp) // 2, low, polyp, "soft grey masks are cut halfway")
 
 
 def _classes(grey: np.ndarray, values: list[int], exact: bool) -> list[int]:

@@ -61,7 +61,8 @@ def compression(images: Tensor, severity: Tensor) -> Tensor:
     for image, level in zip(spoiled, severity.flatten().tolist(), strict=True):
         if level:
             bgr = (255 * image).round().byte().flip(0).permute(1, 2, 0).cpu().numpy()
-            _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, round(96 / 16**level)])
+            quality = round(96 / 2 ** (4 * level))
+            _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
             decoded = torch.from_numpy(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)))
             image.copy_(decoded.permute(2, 0, 1).flip(0) / 255)
     return spoiled

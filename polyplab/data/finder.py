@@ -130,17 +130,18 @@ def subtrees(tree: Tree) -> dict[str, Tree]:
     return inner
 
 
-def by_name(tree: Tree, frames: bool = False) -> Files:
-    """Name each file. Two of one name are an error, but a second frame just keeps its suffix."""
+def by_name(tree: Tree, allow_clashes: bool = False) -> Files:
+    """Name each file. `a.jpg` beside `a.png` is an error or, if allowed, "a" and "a.png"."""
     named: Files = {}
     for folders, paths in tree.items():
         prefix = VIDEO_MARK.join((*folders, ""))
         for path in paths:
             name = prefix + path.name.rpartition(".")[0]
-            while named.setdefault(name, path) is not path:
-                if not frames:
+            while named.get(name, path) is not path:
+                if not allow_clashes:
                     raise PolyplabError(f"{named[name]} and {path} share one name; keep only one")
                 name += path.suffix
+            named[name] = path
     return named
 
 
@@ -174,7 +175,7 @@ def find_datasets(
     datasets = [replace(each, name="/".join(each.folders) or root) for each in found]
     used = {path for each in datasets for path in (*each.frames.values(), *each.masks.values())}
     if rest := [path for path in images + videos if path not in used]:
-        frames = by_name(without_frame_folders(tree_of(folder, rest)), frames=True)
+        frames = by_name(without_frame_folders(tree_of(folder, rest)), allow_clashes=True)
         datasets.append(Dataset((), frames, {}, "without masks" if datasets else root))
     return datasets, others
 
@@ -241,7 +242,7 @@ def _pair_folders(
 
 def _masks_among_frames(files: list[Path], is_photo: PhotoCheck) -> set[Path]:
     """The files such as `7_mask.png` or `p7.tiff`, provided that one lies beside its frame."""
-    marked = [path for path in files if names.unmasked(path.stem) != path.stem]
+    marked = [path for path in files if names.without_mask_affix(path.stem) != path.stem]
     masks = {path: pairing_key(path.stem) for path in marked if not is_video(path)}
     frames = {pairing_key(p.stem) for p in files if masks and p not in masks and not is_video(p)}
     paired = [path for path, key in masks.items() if key in frames]
@@ -266,7 +267,9 @@ def _by_part(above: Folders, frames: Tree, masks: Tree) -> Iterator[Dataset]:
 
     frame_parts = parts_of(frames)
     for part, its_masks in parts_of(masks).items():
-        yield Dataset(above + part, by_name(frame_parts[part], frames=True), by_name(its_masks))
+        yield Dataset(
+            above + part, by_name(frame_parts[part], allow_clashes=True), by_name(its_masks)
+        )
 
 
 def unused_note(root: Path, used: Iterable[Path | None]) -> list[str]:

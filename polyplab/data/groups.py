@@ -9,7 +9,14 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from polyplab.data.catalog import canonical, holds_benchmark, video_of
-from polyplab.data.names import VIDEO_MARK, PathIndex, abridged, fold, is_frames_or_masks, part_of
+from polyplab.data.names import (
+    VIDEO_MARK,
+    PathIndex,
+    abridged,
+    caseless,
+    is_frames_or_masks,
+    part_of,
+)
 from polyplab.errors import PolyplabError
 
 GROUPS = "groups.csv"
@@ -28,7 +35,7 @@ def groups_by_name(frames: list[str], root: str, dataset: str, part: str, depth:
 
     def group(name: str) -> str:
         if VIDEO_MARK in name.lstrip("_"):
-            video = fold(VIDEO_MARK.join(name.split(VIDEO_MARK)[: depth or 1]))
+            video = caseless(VIDEO_MARK.join(name.split(VIDEO_MARK)[: depth or 1]))
             return f"{root}/" + _SUN_CLIP.sub(r"\1", video) + VIDEO_MARK
         if copy := _ROBOFLOW_COPY.fullmatch(name):
             return f"{root}/{copy[1]}"
@@ -40,10 +47,14 @@ def groups_by_name(frames: list[str], root: str, dataset: str, part: str, depth:
 def groups_file(folder: Path) -> Path | None:
     """The `groups.csv` of a folder. For one such as `test/masks/`, it may lie further up."""
     for path in folder.glob("*.[cC][sS][vV]"):
-        if fold(path.name) == GROUPS:
+        if caseless(path.name) == GROUPS:
             return path
     whole = folder.absolute()
-    if is_frames_or_masks(whole.name) or part_of(whole.name) or fold(whole.parent.name) == "test":
+    if (
+        is_frames_or_masks(whole.name)
+        or part_of(whole.name)
+        or caseless(whole.parent.name) == "test"
+    ):
         return groups_file(whole.parent)
     return None
 
@@ -79,13 +90,13 @@ def _rows(table: Path) -> Iterator[tuple[str, str]]:
     text = str(from_bytes(table.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
     for separator in ",;\t|":
         lines = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-        headers = ([fold(cell) for cell in line] for line in lines)
+        headers = ([caseless(cell) for cell in line] for line in lines)
         if header := next((cells for cells in headers if {"image", "group"} <= set(cells)), None):
             break
     else:
         raise PolyplabError(f"{table}: no header with the columns image and group; save it as CSV")
     for line in lines:
         cells = dict(zip(header, line, strict=False))
-        image, group = cells.get("image", "").strip(), fold(cells.get("group", ""))
+        image, group = cells.get("image", "").strip(), caseless(cells.get("group", ""))
         if image and group not in ("", "#n/a", "#ref!", "#value!"):  # a formula that failed
             yield image, group

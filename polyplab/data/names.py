@@ -44,18 +44,18 @@ def natural(name: str) -> tuple[tuple[str | int, ...], str]:
     The order of samples identifies a finished run, so it must not change. That rules out natsort,
     which puts accented letters elsewhere.
     """
-    parts = re.split(r"([0-9]+)", fold(name))
+    parts = re.split(r"([0-9]+)", caseless(name))
     return tuple(int(part) if i % 2 else part for i, part in enumerate(parts)), name
 
 
-def fold(name: str) -> str:
+def caseless(name: str) -> str:
     """A name in one letter case and one Unicode form, for comparing."""
     return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def letters_and_digits(name: str) -> str:
     """A folder name as letters and digits alone: "Ground Truth" is "groundtruth"."""
-    return re.sub(r"[\W_]+", "", fold(name))
+    return re.sub(r"[\W_]+", "", caseless(name))
 
 
 def frame_folder_tag(folder: str) -> str | None:
@@ -106,7 +106,7 @@ def is_only_a_part(folder: str) -> bool:
     return bool(_PART.fullmatch(letters_and_digits(folder)))
 
 
-def unmasked(name: str) -> str:
+def without_mask_affix(name: str) -> str:
     """A name without the affix that marks a mask: "p7" and "7_mask" are both "7"."""
     return _MASK_AFFIX.sub("", name) or name
 
@@ -114,7 +114,7 @@ def unmasked(name: str) -> str:
 @lru_cache(2**14)
 def pairing_key(name: str) -> str:
     """What is left of a name without case, affixes, leading zeros and the choice of separator."""
-    plain, shorter = "", fold(name)
+    plain, shorter = "", caseless(name)
     while shorter and shorter != plain:  # "7.jpg_gt" loses "_gt", and then ".jpg"
         plain, shorter = shorter, IMAGE_SUFFIX.sub("", _ANY_AFFIX.sub("", shorter))
     video, mark, frame = plain.rpartition(VIDEO_MARK)
@@ -137,8 +137,12 @@ def match(wanted: Iterable[str], files: Mapping[str, Path]) -> dict[str, Path]:
         for stem in offered.get(key, []):
             owners = (
                 [name for name in names if name == stem]
-                or [name for name in names if fold(name) == fold(stem)]
-                or [name for name in names if name == unmasked(stem) and stem.startswith(name)]
+                or [name for name in names if caseless(name) == caseless(stem)]
+                or [
+                    name
+                    for name in names
+                    if name == without_mask_affix(stem) and stem.startswith(name)
+                ]
                 or names
             )
             if len(owners) > 1:
@@ -169,7 +173,7 @@ class PathIndex:
     """
 
     def __init__(self, files: Iterable[Path], root: Path, loose: bool = False) -> None:
-        self.simplify = pairing_key if loose else fold
+        self.simplify = pairing_key if loose else caseless
         self.by_path, self.by_ending = defaultdict(list), defaultdict(list)
         depth = len(root.absolute().parts)
         for file in files:
@@ -192,7 +196,7 @@ class PathIndex:
     def _key(self, path: str) -> tuple[str, ...]:
         *folders, name = re.split(rf"[\\/]|{VIDEO_MARK}", IMAGE_SUFFIX.sub("", path))
         kept = [each for each in folders if each.strip(".") and not is_frames_or_masks(each)]
-        return (*map(fold, kept), self.simplify(name))
+        return (*map(caseless, kept), self.simplify(name))
 
 
 def abridged(names: Iterable[str], limit: int = 10) -> str:

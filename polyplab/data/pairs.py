@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from polyplab.data import finder, groups, names
 from polyplab.data.finder import Dataset, Files, Folders
-from polyplab.data.names import VIDEO_MARK, abridged, part_of, unmasked
+from polyplab.data.names import VIDEO_MARK, abridged, part_of, without_mask_affix
 from polyplab.errors import PolyplabError
 
 ADVICE = "arrange the pairs as train/, val/ and test/, with a subfolder for each test set"
@@ -118,10 +118,11 @@ def pair(files: Dataset) -> tuple[list[Sample], list[Path]]:
     samples = [Sample(files.name, name, frames[name], mask, "") for name, mask in masks.items()]
     used = set(masks.values())
     spare = {name: path for name, path in files.masks.items() if path not in used}
-    uses = Counter([*masks, *map(unmasked, spare)])
+    # A mask without a frame stands in for it. "7_mask" is then called "7", unless that is taken.
+    uses = Counter([*masks, *map(without_mask_affix, spare)])
     for name, mask in spare.items():
-        frame_name = unmasked(name) if uses[unmasked(name)] == 1 else name
-        samples.append(Sample(files.name, frame_name, mask, mask, ""))
+        frame_name = without_mask_affix(name) if uses[without_mask_affix(name)] == 1 else name
+        samples.append(Sample(files.name, frame_name, image=mask, mask=mask, video=""))
     return samples, [path for name, path in frames.items() if name not in masks]
 
 
@@ -231,5 +232,7 @@ def _folder_of_masks(folder: Path) -> Dataset:
     # The frames in an `images/` beside it show whether the masks lack an EXIF rotation.
     for beside in finder.subfolders(folder.parent) if names.is_mask_folder(folder.name) else []:
         if names.is_frame_folder(beside.name):
-            frames = finder.by_name(finder.tree_of(beside, finder.walk(beside).images), frames=True)
+            frames = finder.by_name(
+                finder.tree_of(beside, finder.walk(beside).images), allow_clashes=True
+            )
     return Dataset((), frames, finder.by_name(masks))

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from polyplab.csv_files import write_rows
 from polyplab.data.finder import PREDICT_INDEX as INDEX
 from polyplab.data.finder import is_video
-from polyplab.data.names import abridged, fold
+from polyplab.data.names import abridged, caseless
 from polyplab.errors import PolyplabError
 from polyplab.files import atomic, check_apart, checksum, write_text
 from polyplab.inference import events, findings
@@ -223,14 +223,14 @@ def _give_names(record: Record, earlier: Record, root: Path, sources: Sequence[P
     """An input keeps its earlier name. A new one gets its stem; if that is taken, its whole file
     name; and failing that, a number too."""
     record.names |= {str(x): earlier.names[str(x)] for x in sources if str(x) in earlier.names}
-    taken = set(map(fold, record.names.values()))
+    taken = set(map(caseless, record.names.values()))
     for source in (source for source in sources if str(source) not in record.names):
         name, tries = _stem(source, root), 1
-        while fold(name) in taken or record.files(name, is_video(source)):
+        while caseless(name) in taken or record.files(name, is_video(source)):
             name = _stem(source, root) + source.suffix + (f"-{tries}" if tries > 1 else "")
             tries += 1
         record.names[str(source)] = name
-        taken.add(fold(name))
+        taken.add(caseless(name))
 
 
 def _finish(record: Record) -> None:

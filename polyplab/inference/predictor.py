@@ -84,7 +84,7 @@ class Predictor:
         return predictor
 
     def view_of(self, *frames: np.ndarray) -> View:
-        """Of one frame, or the one view of several frames of a video."""
+        """The part of a frame that the network sees. Several frames of a video share one."""
         if self.view == "auto":
             return find_view(*frames)
         if self.view == "whole":

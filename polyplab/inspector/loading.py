@@ -34,20 +34,22 @@ class Layer(NamedTuple):
     probability: np.ndarray  # at the size of the screen
     counts: np.ndarray  # the map's histogram at full size, which gives its scores at any threshold
     verdict: Verdict
-    failure: str | None  # None without a mask
+    outcome: str | None  # a kind of failure, or "good"; None without a mask
     sides: dict[str, np.ndarray] | None  # None unless the side outputs were asked for
 
     def caption(self, threshold: float) -> str:
-        cut, (marked, presence, event, view_area) = overlay.level(threshold), self.verdict
-        if self.failure:
-            scores = overlap.at_half(self.counts, Scale(cut, cut))
-            text = SCORES.format(**scores) + f"\nat 0.5: {self.failure}"
+        """The scores at this threshold or, without a mask, how much is marked."""
+        cut = overlay.level(threshold)
+        finding_share, presence, event, view_area = self.verdict
+        if self.outcome is not None:
+            scores = overlap.at_half(self.counts, Scale(cut, cut))  # whose halfway point is `cut`
+            text = SCORES.format(**scores) + f"\nat 0.5: {self.outcome}"
         else:
             share = self.counts[0, cut:].sum() / (view_area or self.counts.sum())
             peak = np.flatnonzero(self.counts[0])[-1] / 255
             text = f"{share:.2%} marked · peak probability {peak:.2f}"
         if presence is not None:
-            text += f"\npresence {presence:.2f}" + ("" if marked else " · no finding")
+            text += f"\npresence {presence:.2f}" + ("" if finding_share else " · no finding")
         if event:
             text += f" · event {event}"
         return text + ("\nno side outputs" if self.sides == {} else "")

@@ -25,7 +25,7 @@ from polyplab.inspector.predicted import Predicted, open_predicted
 from polyplab.inspector.session import Session
 from polyplab.inspector.widget import Inspector
 from polyplab.results import leaks
-from polyplab.results.evaluation import LEAKED, MORE_DATA
+from polyplab.results.evaluation import marked
 
 if TYPE_CHECKING:
     from polyplab.study import Study
@@ -75,7 +75,7 @@ def inspect(
         session, default_out = _open_study(source), source.out / "figures"
     for each in given:
         for name, by_dataset in _methods_in(each, session, device).items():
-            session.add(name + _marks(by_dataset, session.sets), by_dataset)
+            session.add(_marked_name(name, by_dataset, session.sets), by_dataset)
     folder = Path(out).expanduser().absolute() if out else default_out
     return Inspector(session, folder, record.threshold if record else 0.5)
 
@@ -132,14 +132,12 @@ def _open_study(study: "Study") -> Session:
 def _open_files(
     source: Path, record: Record | None, masks: Location | None, given: list[Given]
 ) -> Session:
+    """The frames and masks of a path. `record` is its index, if `predict` wrote that folder."""
     datasets, unused = _datasets(source, record)
     if masks and len(datasets) > 1:
         raise PolyplabError(f"{source} holds {len(datasets)} data sets; open one with masks=")
-    if masks and (place := _existing(masks)).is_dir():
-        datasets = [replace(datasets[0], masks=find_masks(place))]
-    elif masks:  # one file, which beside a single frame may have any name
-        names = list(datasets[0].frames)
-        datasets = [replace(datasets[0], masks={place.stem if names[1:] else names[0]: place})]
+    if masks:
+        datasets = [replace(datasets[0], masks=_given_masks(_existing(masks), datasets[0].frames))]
 
     def known_times(video: Path) -> np.ndarray | None:
         found = (each.predicted.times(video) for each in given if each.predicted)
@@ -157,6 +155,13 @@ def _open_files(
     if names := [path.name for path in unused if path.name != SYNTHETIC_MARKER]:
         session.file_notes.append(f"Not shown: {abridged(names, 5)}.")
     return session
+
+
+def _given_masks(place: Path, frames: Files) -> Files:
+    """A folder of masks, or one mask, which beside a single frame may have any name."""
+    if place.is_dir():
+        return find_masks(place)
+    return {next(iter(frames)) if len(frames) == 1 else place.stem: place}
 
 
 def _datasets(source: Path, record: Record | None) -> tuple[list[Dataset], list[Path]]:
@@ -237,13 +242,13 @@ def _methods_in(given: Given, session: Session, device: str | None) -> dict[str,
     }
 
 
-def _marks(by_dataset: dict[str, Method], sets: dict[str, Frames]) -> str:
-    """What `evaluate` adds to the name of `predict`'s results, for the frames that have masks."""
+def _marked_name(name: str, by_dataset: dict[str, Method], sets: dict[str, Frames]) -> str:
+    """The name with the marks that `evaluate` would give `predict`'s results on these masks."""
     checksums: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # by the model's run
     for dataset, method in by_dataset.items():
         if isinstance(method, Predicted) and method.record.run:
-            for name in sets[dataset].mask_paths:
-                if entry := method.input_of(sets[dataset][name].path):
-                    checksums[method.record.run][dataset, name] = entry.sha256
+            for frame in sets[dataset].mask_paths:
+                if entry := method.input_of(sets[dataset][frame].path):
+                    checksums[method.record.run][dataset, frame] = entry.sha256
     found = [leaks.check(run, frames) for run, frames in checksums.items()]
-    return MORE_DATA * any(x.more_data for x in found) + LEAKED * any(x.leaked for x in found)
+    return marked(name, any(x.more_data for x in found), any(x.leaked for x in found))

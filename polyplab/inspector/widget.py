@@ -19,7 +19,7 @@ from polyplab.inspector.session import ANY, DISAGREEMENT, ORDERS, WORST, Choice,
 from polyplab.results.failures import FAILURES, GOOD
 from polyplab.results.scale import NO_POLYP, SIZES
 from polyplab.viz import overlay
-from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
+from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html, stamped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,7 +57,7 @@ class Inspector(widgets.VBox):
         self.beside = widgets.SelectMultiple(
             options=names, value=names[1:2], rows=min(len(names), 4), description="Beside it"
         )
-        self.beside.layout = {"width": "390px", "display": None if names[1:] else "none"}
+        self.beside.layout = {"width": "390px", "display": None if len(names) > 1 else "none"}
         self.size = _menu("Size", [ANY, *SIZES, NO_POLYP], "200px")
         self.failure = _menu("Failure", [ANY, *FAILURES, GOOD], "220px")
         self.failure.disabled = not masked
@@ -100,12 +100,13 @@ class Inspector(widgets.VBox):
         self.position.value += frames
 
     def step_event(self, direction: int) -> None:
-        """Go to the best frame of the next event (1) or of the previous one (-1)."""
+        """Go to the best frame of a video's next sighting (1) or of its previous one (-1)."""
         with self._lock:
-            here = self.position.value - 1
+            here = self.position.value - 1  # the slider counts from 1
             ahead = range(here + 1, len(self.names)) if direction > 0 else range(here - 1, -1, -1)
-            place = next((i for i in ahead if self.names[i] in self._events), here)
-            self.message.value = as_html("No further event among these frames." * (place == here))
+            place = next((i for i in ahead if self.names[i] in self._best_frames), here)
+            message = "No further event among these frames." if place == here else ""
+            self.message.value = as_html(message)
             self.position.value = place + 1
 
     def wait(self) -> "Inspector":
@@ -189,8 +190,8 @@ class Inspector(widgets.VBox):
         place = names.index(str(self.name)) + 1 if same and self.name in names else 1
         self.choice, self.names = choice, names
         first = self.session.methods[choice.methods[0]][choice.dataset]
-        self._events = first.events(self.session.sets[choice.dataset])
-        self._event_buttons.layout.display = None if self._events else "none"
+        self._best_frames = first.events(self.session.sets[choice.dataset])
+        self._event_buttons.layout.display = None if self._best_frames else "none"
         self.progress.layout.display = "none"
         self.position.unobserve(self._draw, "value")  # so that it is drawn once
         self.position.max, self.position.value = max(len(names), 1), place
@@ -205,7 +206,7 @@ class Inspector(widgets.VBox):
                 self.panels = self._panels(self.name, view_only=False)
                 title = session.sets[self.choice.dataset].title(self.name)
                 heading = f"{place} of {len(self.names)}: {title}"
-            self.heading.value = as_html(heading + " (synthetic)" * session.synthetic, "b")
+            self.heading.value = as_html(stamped(heading, session.synthetic), "b")
             self.notes.value = as_html("\n".join(session.notes(self.choice)), "small")
             self.pictures.show(self.panels, self._key())
             for neighbour in reversed(self.names[max(place - 2, 0) : place + 1]):

@@ -1,7 +1,7 @@
 """The scores of one image.
 
-Every function takes a map of shape (H, W), either uint8 or floats in [0, 1] (probabilities, not
-logits; rounded to 8 bits, as saving them would), and a boolean mask of the same shape.
+Every public function takes a map of shape (H, W), either uint8 or floats in [0, 1] (probabilities,
+not logits; rounded to 8 bits, as saving them would), and a boolean mask of the same shape.
 """
 
 import math
@@ -55,7 +55,7 @@ def score_with_curves(prediction: np.ndarray, mask: np.ndarray) -> tuple[Scores,
         "area": float(counts[1].sum() / mask.size),
         **_benchmark(prediction, mask, quadrants),
         **_at_half(prediction, mask, counts),
-        **_other_dice(counts),
+        **_dice_variants(counts),
     }
     return scores, overlap.curves(overlap.confusion(counts, Scale.stretching(counts).cuts))
 
@@ -84,7 +84,8 @@ def _at_half(prediction: np.ndarray, mask: np.ndarray, counts: np.ndarray) -> Sc
     }
 
 
-def _other_dice(counts: np.ndarray) -> Scores:
+def _dice_variants(counts: np.ndarray) -> Scores:
+    """The definitions of Dice besides `mdice` and `dice`, with and without the min-max stretch."""
     scale = Scale.stretching(counts)
     stretched = overlap.at_half(counts, scale)
     return {

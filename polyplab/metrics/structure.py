@@ -21,15 +21,15 @@ def quadrant_histograms(prediction: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def s_measure(quadrants: np.ndarray, scale: Scale) -> float:
     """The mean of the object term, over polyp and background, and the quadrants' region term."""
-    counts, values = quadrants.sum(axis=0), scale.values
-    background, polyp = counts.sum(axis=1)
+    counts, values = quadrants.sum(axis=0), scale.values  # (2, 256) and (256,)
+    background, polyp = counts.sum(axis=1)  # their numbers of pixels
     pixels = background + polyp
     if not polyp or not background:
         mean = counts.sum(axis=0) @ values / pixels
         return float(mean if polyp else 1 - mean)
     objects = polyp * _object(counts[1], values) + background * _object(counts[0], 1 - values)
     regions = sum(part.sum() * _region(part, values) for part in quadrants if part.any())
-    return max(float((objects + regions) / (2 * pixels)), 0.0)
+    return max(float((objects + regions) / (2 * pixels)), 0.0)  # the paper's alpha is 1/2
 
 
 def _centroid(mask: np.ndarray) -> tuple[int, int]:

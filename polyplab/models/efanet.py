@@ -80,7 +80,7 @@ class CFM(nn.Module):
 
 
 class EFANet(nn.Module):
-    """`scm`, `cfm` and `egm` switch the modules off as the paper's Table 5 does."""
+    """Setting `scm`, `cfm` or `egm` to False takes that module out, as in the paper's Table 5."""
 
     title = "EFA-Net"
 
@@ -111,21 +111,21 @@ class EFANet(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Output:
-        f = self.backbone(images)
-        f[0] = F.max_pool2d(f[0], 3, 2, 1)  # F1 to F5 at /4, /4, /8, /16, /32
-        scales = [scm(level) for scm, level in zip(self.scms, f, strict=True)]
+        stem, f2, f3, f4, f5 = self.backbone(images)  # at /2, /4, /8, /16, /32
+        f1 = F.max_pool2d(stem, 3, 2, 1)  # the paper's F1 has the size of F2
+        levels = [scm(f) for scm, f in zip(self.scms, (f1, f2, f3, f4, f5), strict=True)]
 
-        fused, x = [], scales[4]
+        fused, x = [], levels[4]
         for i in (3, 2, 1, 0):  # from deep to shallow; each CFM reads the one before it
-            x = self.cfms[i](torch.cat([resize(x, scales[i]), scales[i]], 1))
+            x = self.cfms[i](torch.cat([resize(x, levels[i]), levels[i]], 1))
             fused.append(x)
         fused.reverse()  # (B, K) at /4, /4, /8, /16
 
         edge = None
         if self.egm is not None:
-            fe, edge = self.egm(f[0], f[1], f[4])
+            fe, edge = self.egm(f1, f2, f5)
             weight = fe.sigmoid() + 1
             fused = [resize(x, fe) * weight for x in fused]  # Eq. 7: (B, K, /4)
 
         s1, *others = (head(x) for head, x in zip(self.heads, fused, strict=True))
-        return Output(resize(s1.float(), images), tuple(others), edge)
+        return Output(logits=resize(s1.float(), images), sides=tuple(others), edge=edge)

@@ -17,7 +17,7 @@ WIDTHS = (256, 128, 64, 64)  # of the decoder levels that read E4, E3, E2 and E1
 
 
 class PatchNonLocal(nn.Module):
-    """Eq. 1 inside each cell of a `grid` x `grid` partition (Figure 2b)."""
+    """Self-attention (Eq. 1) inside each cell of a `grid` x `grid` partition (Figure 2b)."""
 
     def __init__(self, channels: int, inner: int, grid: int) -> None:
         super().__init__()
@@ -52,11 +52,11 @@ class SFEM(nn.Module):
 
 
 class AGCM(NonLocal):
-    """Adaptive global context module (section II-B), Eq. 2.
+    """Adaptive global context module (section II-B): the cross-attention of Eq. 2.
 
     The queries come from an encoder feature, and the keys and values from the decoder's context.
-    The context is not enlarged to the encoder feature's size. Enlarging it by nearest neighbour
-    would repeat each key and value four times, which leaves a softmax average exactly as it is.
+    The paper first enlarges the context to the encoder feature's size, and we do not: nearest
+    neighbours would repeat each key and value four times, which changes no softmax average.
 
     With `key_grid` the context is averaged to at most that many cells a side: cheaper still,
     but no longer the paper's network.
@@ -74,7 +74,7 @@ class AGCM(NonLocal):
 
 
 class EUNet(nn.Module):
-    """`sfem` and `agcm` switch the modules off as the paper's Table V does."""
+    """Setting `sfem` or `agcm` to False takes that module out, as in the paper's Table V."""
 
     title = "EU-Net"
 
@@ -88,9 +88,10 @@ class EUNet(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone = Backbone(backbone, pretrained)
+        # The numbers of channels at each level, from deep to shallow
         c5, *skips = reversed(self.backbone.channels)
-        decoded = (512, *WIDTHS[:3])
-        joined = [s + d + w * sfem for s, d, w in zip(skips, decoded, WIDTHS, strict=True)]
+        decoded, semantic = (512, *WIDTHS[:3]), WIDTHS if sfem else (0, 0, 0, 0)
+        joined = [sum(parts) for parts in zip(skips, decoded, semantic, strict=True)]
         contexts = (512, *joined[:3])
 
         self.first = DecoderBlock(c5, 512)
@@ -104,7 +105,7 @@ class EUNet(nn.Module):
     def forward(self, images: Tensor) -> Output:
         e5, *skips = reversed(self.backbone(images))
         semantics = self.sfem(e5) if self.sfem else None
-        context = d = self.first(e5)  # (B, 512, /16)
+        context = d = self.first(e5)  # a decoder block doubles the size: (B, 512, /16)
 
         sides = []
         for level, e in enumerate(skips):  # at /16, /8, /4, /2
@@ -115,4 +116,4 @@ class EUNet(nn.Module):
             context = torch.cat(parts, 1)  # c_l of Eq. 2: 1024, 512, 256, 192 channels
             d = self.blocks[level](context)  # the next decoder feature, twice as high and wide
 
-        return Output(self.head(d).float(), tuple(reversed(sides)))
+        return Output(logits=self.head(d).float(), sides=tuple(reversed(sides)))

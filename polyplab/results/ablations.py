@@ -258,11 +258,11 @@ def _means(sweep: Sweep, metrics: Sequence[str]) -> pd.DataFrame:
 def _budget_note(sweep: Sweep) -> str:
     def span(values: Iterable[int]) -> str:
         ordered = sorted(set(values))
-        return f"{ordered[0]} to {ordered[-1]}" if ordered[1:] else str(ordered[0])
+        return f"{ordered[0]} to {ordered[-1]}" if len(ordered) > 1 else str(ordered[0])
 
     seeds = span(sweep.scores.groupby("row")["seed"].nunique())
     epochs, size = (span(run[name] for run in sweep.runs) for name in ("epochs", "size"))
-    note = f"{sweep.kind.capitalize()}: {seeds} seed(s) a row, {epochs} epoch(s) at {size} px."
+    note = f"{sweep.kind.capitalize()}: {seeds} seed(s) per row, {epochs} epoch(s) at {size} px."
     if len(sweep.runs) < sweep.planned:
         note += f" These are {len(sweep.runs)} of {sweep.planned} planned runs."
     return note

@@ -18,11 +18,15 @@ LABELS = [*KEYS, "image", "video"]
 INDEX = "evaluation.json"
 
 # These marks end a method's name, so that no table, legend or groupby can leave them out.
-MORE_DATA, LEAKED = MARKS = " [more training data]", " [trained on test frames]"
+MORE_DATA, LEAKED = " [more training data]", " [trained on test frames]"
 
 
 def unmarked(method: str) -> str:
     return method.removesuffix(LEAKED).removesuffix(MORE_DATA)
+
+
+def marked(method: str, more_data: bool, leaked: bool) -> str:
+    return unmarked(method) + (MORE_DATA if more_data else "") + (LEAKED if leaked else "")
 
 
 def check_kind(kind: str, scores: pd.DataFrame | None = None) -> None:
@@ -100,12 +104,11 @@ class Evaluation:
         return Evaluation(scores, curves, self.metadata).with_metadata(**labels)
 
     def _marked(self) -> "Evaluation":
-        """A copy in which each method's name ends in the MARKS that apply to it."""
+        """A copy in which each method's name ends in the marks that apply to it."""
         leaked = set(self.scores.loc[self.scores["leaked"], "method"])
         more_data = {record["method"] for record in self.metadata if record.get("more_data")}
         names = {
-            name: unmarked(name) + MORE_DATA * (name in more_data) + LEAKED * (name in leaked)
-            for name in leaked | more_data
+            name: marked(name, name in more_data, name in leaked) for name in leaked | more_data
         }
         records = [r | {"method": names.get(r["method"], r["method"])} for r in self.metadata]
         scores, curves = (frame.replace({"method": names}) for frame in (self.scores, self.curves))
@@ -135,4 +138,5 @@ class Evaluation:
 
 
 def _tables(folder: str | Path, compressed: bool) -> list[Path]:
-    return [Path(folder, f"{name}.csv{'.gz' * compressed}") for name in ("scores", "curves")]
+    suffix = ".csv.gz" if compressed else ".csv"
+    return [Path(folder, name + suffix) for name in ("scores", "curves")]

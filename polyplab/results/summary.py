@@ -7,7 +7,7 @@ import pandas as pd
 
 from polyplab.data.catalog import TEST_SETS
 from polyplab.errors import PolyplabError
-from polyplab.results.evaluation import KEYS, KINDS, LABELS, MARKS, unmarked
+from polyplab.results.evaluation import KEYS, KINDS, LABELS, LEAKED, MORE_DATA, marked, unmarked
 
 Names = Mapping[str, str] | str  # or one text, "old=new; old=new", as papermill passes it
 
@@ -47,7 +47,7 @@ def shown_names(methods: Iterable[str], names: Names) -> dict[str, str]:
     shown = {method: method for method in methods if method not in renamed}
     for method, new in renamed.items():
         runs = " ".join(other for other in renamed if renamed[other] == new)
-        shown[method] = unmarked(new) + "".join(mark for mark in MARKS if mark in runs)
+        shown[method] = marked(new, MORE_DATA in runs, LEAKED in runs)
     return shown
 
 

@@ -186,14 +186,15 @@ def _frame_sets(summary: pd.DataFrame, scores: pd.DataFrame | None) -> pd.Series
     Rows that are no fair test get NaN: those that lack frames, or that were trained on them.
     """
     images = {} if scores is None else scores.groupby(KEYS)["image"].apply(frozenset).to_dict()
-    frames = [
+    numbers: dict[tuple, int] = {}
+    groups = []
+    for method, kind, dataset in summary[KEYS].to_numpy():
         # A benchmark's name always means PraNet's frames, so it also covers the published rows.
-        (dataset, kind == "synthetic", dataset in TEST_SETS or images.get((method, kind, dataset)))
-        for method, kind, dataset in summary[KEYS].to_numpy()
-    ]
-    rows = summary.reindex(columns=["n", "expected", "leaked"])
+        frames = "PraNet's" if dataset in TEST_SETS else images.get((method, kind, dataset))
+        groups.append(numbers.setdefault((dataset, kind == "synthetic", frames), len(numbers)))
+    rows = summary.reindex(columns=["n", "expected", "leaked"])  # published rows have none
     unfair = (rows["n"] < rows["expected"]) | (rows["leaked"] > 0)
-    return pd.Series(map(frames.index, frames), summary.index, dtype=float).mask(unfair)
+    return pd.Series(groups, summary.index, dtype=float).mask(unfair)
 
 
 def _best(summary: pd.DataFrame, metrics: Sequence[str], frame_sets: pd.Series) -> pd.DataFrame:

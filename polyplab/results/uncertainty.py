@@ -73,7 +73,7 @@ def _estimate(rows: pd.DataFrame, metric: str) -> dict:
     return {
         "metric": metric,
         "n": len(rows),
-        "expected": rows["expected"].max(),
+        "expected": rows["expected"].max(),  # the size of the whole test set
         "videos": rows["video"].nunique(),
         "mean": rows[metric].mean(),
         "low": low,

@@ -50,23 +50,23 @@ def fit(
     the last step's.
     """
     folder = out / runs.run_name(recipe, split)
-    # Under torchrun every process must join the group, whatever it sees of the folder.
+    # Under torchrun, which sets RANK, no process may return before it has joined its group.
     if (folder / runs.WEIGHTS).exists() and "RANK" not in os.environ:
         _say(folder, "reused the finished run")
         return Run.open(folder)
 
     chosen = hardware.pick_device(device)
-    earlier = {
-        name: Run.open(run) if isinstance(run, Path) else fit(run, split, out, device)
-        for name, run in recipe.earlier().items()
+    prerequisites = {
+        role: Run.open(run) if isinstance(run, Path) else fit(run, split, out, device)
+        for role, run in recipe.prerequisites().items()
     }
     gpus = [chosen] if chosen.type == "cuda" else []
-    with _explained(recipe, folder), _claim(folder, chosen), torch.random.fork_rng(gpus):
-        if (folder / runs.WEIGHTS).exists():
+    with _with_advice(recipe, folder), _holding(folder, chosen), torch.random.fork_rng(gpus):
+        if (folder / runs.WEIGHTS).exists():  # another process finished it while this one waited
             _say(folder, "reused the finished run")
             return Run.open(folder)
         with waiting("building the network"):
-            networks = {name: run.model() for name, run in earlier.items()}
+            networks = {role: run.model() for role, run in prerequisites.items()}
             trainer = Trainer(recipe, split, chosen, folder, **networks)
             _resume(trainer, folder)
         if hardware.is_leader():
@@ -86,7 +86,7 @@ def _say(folder: Path, news: str) -> None:
 
 
 @contextmanager
-def _claim(folder: Path, device: torch.device) -> Iterator[None]:
+def _holding(folder: Path, device: torch.device) -> Iterator[None]:
     """Hold the folder, alone or as a torchrun group whose first process does all the writing."""
     hardware.tune(device)
     if "RANK" in os.environ and not dist.is_initialized():
@@ -101,7 +101,8 @@ def _claim(folder: Path, device: torch.device) -> Iterator[None]:
 
 
 @contextmanager
-def _explained(recipe: Recipe, folder: Path) -> Iterator[None]:
+def _with_advice(recipe: Recipe, folder: Path) -> Iterator[None]:
+    """Turn a full disk or a lack of memory into an error that says what to do."""
     try:
         yield
     except OSError as error:
@@ -124,7 +125,7 @@ def _explained(recipe: Recipe, folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Note a first interrupt in the event, since a state saved in mid-step could not be resumed.
+    """The first interrupt only sets the yielded flag, so that the step can finish and be saved.
 
     A second interrupt stops at once.
     """

@@ -7,7 +7,7 @@ from polyplab.training.recipe import Recipe, flatten
 LONGEST = 3  # changes that a label spells out; the rest are counted
 
 
-def label(recipe: Recipe, profile: str, frames: int = 1_000_000) -> str:
+def run_label(recipe: Recipe, profile: str, frames: int = 1_000_000) -> str:
     """A run's network, profile and backbone, and whatever else is unusual about it.
 
     That is each option that departs from the paper's network, and each field that departs from

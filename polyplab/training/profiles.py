@@ -1,4 +1,10 @@
-"""Every network's recipe under every profile: first `paper`, then the shorter ones."""
+"""Every network's recipe under every profile: `demo`, `quick`, `long` and `paper`.
+
+Under `paper` a network gets its published recipe, from PAPER. Under another profile it keeps that
+recipe's loss, takes the profile's entry in SCHEDULES, and then its own entry in CHANGES. A change
+names one field, so "augment.zoom" and {"augment": {"zoom": ...}} both leave the others as they are.
+`Recipe`, `Optimiser` and `Augment` say what each field means.
+"""
 
 from typing import Any
 
@@ -48,7 +54,7 @@ def _like(recipe: Recipe, model: str, **fields: Any) -> Recipe:
     return Recipe(**{**dict(recipe), "model": model, **fields})
 
 
-_PAPERS = (
+_PUBLISHED = (
     Recipe(  # section 4.1.3
         model="efanet",
         pretrained=True,
@@ -65,7 +71,7 @@ _PAPERS = (
         pretrained=True,
         loss=Loss(terms=("weighted_iou", "focal", "dice"), sides="shrink"),
         optimiser=Optimiser(name="sgd", rate=1e-3, weight_decay=5e-4, schedule="power"),
-        augment=Augment(
+        augment=Augment(  # the paper's two canvases are the reverse of ACSNet's
             flip=True, rotate=90, zoom=0.1, canvas={"Kvasir": (288, 384), "*": (320, 320)}
         ),
         epochs=150,
@@ -157,7 +163,7 @@ _FAST_3 = _FAST_1.override({"start": _FAST_2}).override(  # polyp-free views get
     "augment.close_up=0.18 augment.mosaic=0.15 augment.artefacts=0 "
     "options.offset=1 options.gate=4 options.sharpen=3"
 )
-PAPER = {recipe.model: recipe for recipe in (*_PAPERS, _FAST_3)}
+PAPER = {recipe.model: recipe for recipe in (*_PUBLISHED, _FAST_3)}
 
 # The other profiles keep each network's loss, and share a schedule that converges sooner.
 SCHEDULES: dict[str, Fields] = {
@@ -274,8 +280,8 @@ CHANGES: dict[str, dict[str, Fields]] = {
     },
 }
 
-# For these networks `quick` is a tenth of `long`, which does better on validation frames than
-# `quick`'s own schedule. Their experiments keep that schedule, with its single input size.
+# For these networks `quick` is a tenth of `long`, which does better on validation frames.
+# Their ablations use SCHEDULES["quick"] all the same, since it has a single input size.
 TENTH_OF_LONG: dict[str, Fields] = {
     name: {"epochs": epochs, "min_steps": 300, "optimiser.warmup": 0.07, "validation": 0.05}
     for name, epochs in (("efanet", 8), ("eunet", 6))

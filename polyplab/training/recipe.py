@@ -142,11 +142,11 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         fields = self.model_dump(mode="json", exclude={"compile"}, exclude_defaults=True)
         earlier = {
             name: run.identity() if isinstance(run, Recipe) else weights_digest(run)
-            for name, run in self.earlier().items()
+            for name, run in self.prerequisites().items()
         }
         return fields | {"options": options} | earlier
 
-    def earlier(self) -> dict[str, "Recipe | Path"]:
+    def prerequisites(self) -> dict[str, "Recipe | Path"]:
         """`start` and `teacher`: each a finished run's folder, or a recipe to train first.
 
         Such a recipe gets this one's split, so that it sees no frame that is set aside here.
@@ -165,7 +165,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     def sources(self) -> list[str]:
         """All of the user's own code that a run of this recipe depends on."""
         terms = [text for term in self.loss.own_terms for text in user_code.sources(term)]
-        recipes = [run for run in self.earlier().values() if isinstance(run, Recipe)]
+        recipes = [run for run in self.prerequisites().values() if isinstance(run, Recipe)]
         others = [text for run in recipes if run.model != self.model for text in run.sources()]
         return self.network_sources() + terms + others
 

@@ -70,6 +70,10 @@ def _columns(panels: Sequence[Panel]) -> int:
     return min(len(panels), 3 if len(panels) in (5, 6, 9) else 4)
 
 
+def stamped(text: str, synthetic: bool) -> str:
+    return f"{text} (synthetic)" if synthetic else text
+
+
 def as_html(text: str, tag: str = "span") -> str:
     """Text that stays text: neither HTML nor, between dollar signs, mathematics."""
     safe = html.escape(text.encode(errors="replace").decode()).replace("\n", "<br>")

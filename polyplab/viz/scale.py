@@ -25,7 +25,8 @@ def size_classes(sizes: pd.DataFrame) -> Figure:
     for ax, (metric, rows) in zip(axes, metrics, strict=True):
         for i, label in enumerate(colour):
             own = rows[rows["label"] == label]
-            x = own["size"].map(scale.SIZES.index) + 0.7 * ((i + 0.5) / len(colour) - 0.5)
+            sideways = 0.7 * ((i + 0.5) / len(colour) - 0.5)  # so the methods stand side by side
+            x = own["size"].map(scale.SIZES.index) + sideways
             ax.vlines(x, own["low"], own["high"], color=colour[label])
             ax.plot(x, own["mean"], MARKERS[i % len(MARKERS)], color=colour[label], markersize=5)
         ax.set_xticks(range(3), [f"{size}\n{counts.get(size, 0)} frames" for size in scale.SIZES])

@@ -17,7 +17,7 @@ from polyplab.inference.predictor import HALF
 from polyplab.inference.remedies import denoise, post_process
 from polyplab.results.robustness import dice
 from polyplab.viz import overlay
-from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
+from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html, stamped
 
 SIZE = 352  # a panel's width and height in pixels
 KEY = overlay.legend("contours")
@@ -95,4 +95,4 @@ class Spoiler(widgets.VBox):
         except PolyplabError as error:  # Jupyter would hide an error raised in a callback
             panels, note = [], str(error)
         self.pictures.show(panels, KEY)
-        self.status.value = as_html(note + " (synthetic)" * self.synthetic)
+        self.status.value = as_html(stamped(note, self.synthetic))

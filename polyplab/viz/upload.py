@@ -14,7 +14,7 @@ from polyplab.errors import PolyplabError
 from polyplab.inference import Predictor
 from polyplab.inference.findings import OUTLINE
 from polyplab.viz import overlay
-from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html
+from polyplab.viz.panels import Panel, PanelGrid, as_figure, as_html, stamped
 
 SIDE = 440  # pixels of a panel
 KEY = overlay.legend("probability", masked=False) | {"prediction": f"#{bytes(OUTLINE).hex()}"}
@@ -34,7 +34,7 @@ class Upload(widgets.VBox):
         super().__init__([self.top, self.pictures, self.status])
         self._limit = widgets.Label(LIMIT)
         self._new_button()
-        self._example = self._show(read_image(example), "An example" + " (synthetic)" * synthetic)
+        self._example = self._show(read_image(example), stamped("An example", synthetic))
         self._synthetic = synthetic
 
     def figure(self) -> Figure:

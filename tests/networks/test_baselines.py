@@ -17,7 +17,7 @@ from polyplab.models.baselines import BASELINES, acsnet, ccbanet, dcrnet, fcn8s,
 from polyplab.models.probe import Trace, cost
 from polyplab.models.registry import MODELS, default_options, takes_pretrained
 from polyplab.results import costs
-from polyplab.training.labels import label
+from polyplab.training.labels import run_label
 from polyplab.training.profiles import get_recipe
 
 # Parameters, those of them outside the backbone, and GMACs at 352, counted on the released code
@@ -92,7 +92,7 @@ def test_recipes_and_labels(name):
     assert quick.options == ({"backbone": "resnet34.tv_in1k"} if name in SWAPPABLE else {})
     pretrained = "backbone" in default_options(name)
     assert takes_pretrained(name) == paper.pretrained == quick.pretrained == pretrained
-    assert ("random start" in label(quick, "quick")) != pretrained
+    assert ("random start" in run_label(quick, "quick")) != pretrained
 
 
 @pytest.mark.parametrize("name", SWAPPABLE)

@@ -80,7 +80,7 @@ def test_fine_tuning_starts_from_the_run_and_is_scored_before_and_after(own_data
 
 def test_the_shipped_model_is_fine_tuned_from_its_weights(own_data, tmp_path):
     recipe = Study("quick", own_data, tmp_path).recipe("polyplab_fast", "start=polyplab_fast")
-    assert recipe.earlier() == {"start": SHIPPED / "polyplab_fast"}
+    assert recipe.prerequisites() == {"start": SHIPPED / "polyplab_fast"}
     assert not recipe.pretrained  # so nothing is downloaded
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from polyplab.data.splits import make_split
 from polyplab.errors import PolyplabError
-from polyplab.training.labels import label
+from polyplab.training.labels import run_label
 from polyplab.training.profiles import get_recipe
 from polyplab.training.recipe import Optimiser, Recipe
 from polyplab.training.runs import run_name
@@ -98,9 +98,10 @@ def test_schedules():
 
 
 def test_a_label_shows_what_departs_from_the_paper():
-    assert label(get_recipe("efanet", "paper"), "paper") == "EFA-Net (paper, res2net50d)"
-    assert label(get_recipe("eunet", "demo"), "demo") == "EU-Net (demo, resnet10t, key_grid=6)"
+    assert run_label(get_recipe("efanet", "paper"), "paper") == "EFA-Net (paper, res2net50d)"
+    assert run_label(get_recipe("eunet", "demo"), "demo") == "EU-Net (demo, resnet10t, key_grid=6)"
     changed = QUICK.override("options.egm=false seed=2 pretrained=false")
     assert (
-        label(changed, "quick") == "EFA-Net (quick, resnet34, egm=False, pretrained=False, seed=2)"
+        run_label(changed, "quick")
+        == "EFA-Net (quick, resnet34, egm=False, pretrained=False, seed=2)"
     )

@@ -39,7 +39,8 @@ class HarmonicBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         maps = [x]
         for reads, layer in zip(self.links, self.layers, strict=True):
-            maps.append(layer(torch.cat([maps[i] for i in reads], 1) if reads[1:] else maps[-1]))
+            joined = torch.cat([maps[i] for i in reads], 1) if len(reads) > 1 else maps[-1]
+            maps.append(layer(joined))
         return self.transition(torch.cat([maps[k] for k in self.kept], 1))
 
 
