@@ -226,12 +226,13 @@ CHANGES: dict[str, dict[str, Fields]] = {
     "demo": {
         **{name: {"options.backbone": "resnet10t"} for name in _SWAPPABLE},
         **{name: {"options.width": 8} for name in ("unet", "unetpp", "sfa", "resunet")},
-        "efanet": {"options.backbone": "resnet10t", "options.width": 32},
+        "efanet": {"options.backbone": "resnet10t", "options.width": 16},
         "eunet": {"options.backbone": "resnet10t", "options.key_grid": 6},
         "msnet": {"options.backbone": "resnet10t", "loss.perceptual": 0},  # so nothing downloads
         "fcn8s": {"options.backbone": "vgg11_bn", "options.width": 64},
         "segnet": {"options.backbone": "vgg11"},
-        "polyplab_best": {"options.backbone": "convnext_atto"},
+        "polyplab_best": {"options.backbone": "convnext_atto", "batch": 4, "epochs": 3},
+        "polyplab_fast": {"batch": 4, "epochs": 3},
     },
     "quick": {
         **_ON_RESNET,
