@@ -226,7 +226,7 @@ CHANGES: dict[str, dict[str, Fields]] = {
     "demo": {
         **{name: {"options.backbone": "resnet10t"} for name in _SWAPPABLE},
         **{name: {"options.width": 8} for name in ("unet", "unetpp", "sfa", "resunet")},
-        "efanet": {"options.backbone": "resnet10t", "options.width": 16},
+        "efanet": {"options.backbone": "resnet10t", "options.width": 16, "optimiser.boost": 5},
         "eunet": {"options.backbone": "resnet10t", "options.key_grid": 6},
         "msnet": {"options.backbone": "resnet10t", "loss.perceptual": 0},  # so nothing downloads
         "fcn8s": {"options.backbone": "vgg11_bn", "options.width": 64},
