@@ -182,9 +182,16 @@ def test_accumulation_takes_the_same_steps_as_the_whole_batch(split, tmp_path):
 
 
 COMMAND_THAT_LISTS_ITS_LAST_THREADS = """
-import atexit, pathlib, polyplab.cli
-threads = pathlib.Path("/proc/self/task")
-atexit.register(lambda: print("threads at exit:", [p.read_text() for p in threads.glob("*/comm")]))
+import atexit, contextlib, pathlib, polyplab.cli
+
+@atexit.register
+def list_threads():
+    names = []
+    for thread in pathlib.Path("/proc/self/task").glob("*"):
+        with contextlib.suppress(OSError):  # it has ended since the listing
+            names.append((thread / "comm").read_text())
+    print("threads at exit:", names)
+
 polyplab.cli.main()
 """
 
