@@ -248,8 +248,8 @@ def test_a_gain_that_compare_does_not_call_significant_never_holds():
 def test_the_shipped_verdicts_are_those_that_the_readme_counts():
     counts = verdicts(*map(results.reference_sweep, ABLATIONS))["verdict"].value_counts()
     sentence = (
-        f"{counts[HOLDS]} of the papers' {counts.sum()} ablation claims holds, "
-        f"{counts[FAILS]} do not, and {counts[UNKNOWN]} cannot be told"
+        f"{counts[HOLDS]} of the papers' {counts.sum()} ablation gains holds, "
+        f"{counts[FAILS]} do not, and {counts[UNKNOWN]} are inconclusive"
     )
     assert sentence in " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
 
