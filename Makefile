@@ -2,7 +2,7 @@ PYTHON ?= python3
 PROFILE ?= demo
 BIN := .venv/bin
 
-.PHONY: setup study lab test notebooks
+.PHONY: setup study lab test lint test-package test-notebooks notebooks
 
 setup: .venv/.installed
 
@@ -20,12 +20,19 @@ study: setup
 lab: setup
 	$(BIN)/jupyter lab --config=jupyter_lab.json --FileContentsManager.preferred_dir=notebooks
 
-test: setup
+test: lint test-package test-notebooks
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --nbval tests notebooks
+
+test-package: setup
+	$(BIN)/pytest tests
+
+test-notebooks: setup
+	$(BIN)/pytest --nbval notebooks
 
 # Refresh the committed outputs and figures, from phantoms and reference scores only.
 notebooks: setup

@@ -12,6 +12,7 @@ settings.load_profile("seeded")
 
 REAL_DATA = os.environ.pop("POLYPLAB_DATA", None)  # only tests that ask for it see it
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no-weights"))  # nor earlier downloads
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # subprocesses import tiny_networks
 os.environ["MPLBACKEND"] = "agg"
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from polyplab.reproduce import copy_notebooks
+
 ROOT = Path(__file__).parents[2]
 EXTENDING = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
@@ -66,6 +68,11 @@ def test_the_python_examples_run_and_every_notebook_reuses_their_run(folder):
     assert all(part in latex for part in ("Ours", r"\pm", "tab:ours", "PraNet"))
     assert (out / "figures/my_figure.pdf").is_file()
     assert b"loss" in next(folder.glob("logs/events.*")).read_bytes()
+
+    # Chapter 02 trains two networks only to draw them, which here need not look good.
+    copy_notebooks(folder / "notebooks")
+    chapter = folder / "notebooks/02_networks.ipynb"
+    chapter.write_bytes(re.sub(rb'(min_steps\\": )\d+', rb"\g<1>1", chapter.read_bytes()))
 
     shell("reproduce", folder)
     assert len(list(out.glob("runs/*"))) == 3 + 4  # three seeds, and chapter 09's augmentations
