@@ -31,8 +31,9 @@ lint: setup
 test-package: setup
 	$(BIN)/pytest tests
 
+# Like the tests, the demo must need no pretrained weights, not even ones downloaded earlier.
 test-notebooks: setup
-	$(BIN)/pytest --nbval notebooks
+	HF_HUB_OFFLINE=1 HF_HUB_CACHE=$(CURDIR)/tests/no-weights $(BIN)/pytest --nbval notebooks
 
 # Refresh the committed outputs and figures, from phantoms and reference scores only.
 notebooks: setup
